@@ -26,11 +26,24 @@ var Meta = []byte("$meta")
 // retryPause is how long WriteLater waits after a failed commit.
 const retryPause = 2 * time.Second
 
+// Two syncs cost more than many changes do. So once a commit has had a crowd of writers, the next
+// one waits a moment for more of them. A few writers, who would only lose by that, never wait.
+const (
+	crowd      = 8
+	crowdPause = time.Millisecond
+)
+
+// pageSize has room for two rows of jobs, which is the least that bbolt puts in a page. It applies to new
+// files, since a file records its own.
+const pageSize = 8 << 10
+
 // File is a database whose writers share their syncs.
 type File struct {
 	*bolt.DB
 	// turn is held by the writer that commits for all.
-	turn    chan struct{}
+	turn chan struct{}
+	// crowded says whether the last commit had a crowd. It belongs to the holder of turn.
+	crowded bool
 	mu      sync.Mutex
 	waiting []*write
 	// dir is the file's folder, which is named when its disk is full.
@@ -51,6 +64,13 @@ type write struct {
 // bbolt's own Batch would make a lone writer wait for company.
 func (f *File) Write(change func(*bolt.Tx) error) error {
 	return f.await(f.add(change))
+}
+
+// StartWrite is Write in two halves. The change comes before any that is written after this
+// call, and is on disk once await has returned without an error.
+func (f *File) StartWrite(change func(*bolt.Tx) error) (await func() error) {
+	w := f.add(change)
+	return func() error { return f.await(w) }
 }
 
 // WriteLater has the change go with the next commit, or soon in one of its own,
@@ -106,11 +126,15 @@ func (f *File) await(w *write) error {
 
 func (f *File) commit() {
 	defer func() { <-f.turn }()
-	runtime.Gosched() // for writers that are about to arrive
+	if f.crowded {
+		time.Sleep(crowdPause)
+	}
+	runtime.Gosched() // Other writers may be about to arrive.
 	f.mu.Lock()
 	batch := f.waiting
 	f.waiting = nil
 	f.mu.Unlock()
+	f.crowded = len(batch) >= crowd
 	if len(batch) == 0 {
 		return
 	}
@@ -130,24 +154,25 @@ func (f *File) commit() {
 	err = diskfull.Explain(f.dir, err)
 }
 
-// tuneRuntime suits the process to a database that is mapped, and synced often.
-var tuneRuntime = sync.OnceFunc(func() {
-	// Go is slow to take a processor back from a thread that waits for a sync.
-	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
-	// The data is outside the heap, which is then so small that Go collects it all the time.
+// collectLessOften suits the garbage collector to a database that is mapped. The data is outside
+// the heap, which is then so small that Go would collect it all the time.
+func collectLessOften() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400)
 	}
-})
+}
 
 // Open opens or makes a file of the given format, for this process alone.
 func Open(path, format string) (*File, error) {
-	tuneRuntime()
+	collectLessOften()
 	dir := filepath.Dir(path)
 	_, err := os.Stat(path)
 	isNew := errors.Is(err, fs.ErrNotExist)
-	// The list of free pages is then rebuilt on opening, and not written by each commit.
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: 2 * time.Second, NoFreelistSync: true, FreelistType: bolt.FreelistMapType, NoStatistics: true})
+	db, err := bolt.Open(path, 0o600, &bolt.Options{
+		Timeout: 2 * time.Second, PageSize: pageSize, NoStatistics: true,
+		// The list of free pages is then rebuilt on opening, and not written by each commit.
+		NoFreelistSync: true, FreelistType: bolt.FreelistMapType,
+	})
 	err = diskfull.Explain(dir, err)
 	if isNew && diskfull.Is(err) {
 		// bbolt would refuse the half-written file for good.

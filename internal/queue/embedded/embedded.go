@@ -1,16 +1,15 @@
 // Package embedded is a broker in one local file, with Service Bus's names and
-// its peek-lock delivery. Locks are in memory, so they end with the process.
+// its peek-lock delivery. Messages are handed out from memory, and the file is read
+// only at a start. So locks end with the process.
 package embedded
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
 	"path/filepath"
-	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -25,15 +24,27 @@ import (
 type Broker struct {
 	db    *boltfile.File
 	lines sync.Map
+	// serial is the number of the latest message. The file has it as the sequence of its meta bucket.
+	serial atomic.Uint64
 }
 
-// A queue is a bucket. A key is the due time and a serial number, big-endian.
-type stored struct {
+// message is stored in the bucket that has its queue's name.
+type message struct {
+	// key is the due time and the serial number, big-endian, so that keys sort in the order of delivery.
+	key []byte
+
 	ID       string    `json:"id"`
 	Body     []byte    `json:"body"`
 	Enqueued time.Time `json:"enqueued"`
-	Count    int       `json:"count"`
+	// Count is the number of deliveries so far.
+	Count int `json:"count"`
 }
+
+func keyOf(due time.Time, serial uint64) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(due.UnixNano())), serial)
+}
+
+func (m message) due() time.Time { return time.Unix(0, int64(binary.BigEndian.Uint64(m.key))) }
 
 // Open opens or makes the file.
 func Open(path string) (*Broker, error) {
@@ -41,35 +52,57 @@ func Open(path string) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := db.Update(countAgain); err != nil {
+	b := &Broker{db: db}
+	if err := db.Update(b.load); err != nil {
 		return nil, errors.Join(diskfull.Explain(filepath.Dir(path), err), db.Close())
 	}
-	return &Broker{db: db}, nil
+	return b, nil
 }
 
-func dueOf(key []byte) time.Time { return time.Unix(0, int64(binary.BigEndian.Uint64(key))) }
-
-// countAgain counts a delivery for each message that the last process may have
-// had in hand. That spares every delivery a write of its own.
-func countAgain(tx *bolt.Tx) error {
+func (b *Broker) load(tx *bolt.Tx) error {
+	b.serial.Store(tx.Bucket(boltfile.Meta).Sequence())
 	return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
-		due := map[string]stored{}
-		c := bucket.Cursor()
-		for k, v := c.First(); !bytes.Equal(name, boltfile.Meta) && k != nil && !dueOf(k).After(time.Now()); k, v = c.Next() {
-			var m stored
-			if err := quickjson.Unmarshal(v, &m); err != nil {
-				return err
-			}
-			m.Count++
-			due[string(k)] = m
+		if bytes.Equal(name, boltfile.Meta) {
+			return nil
 		}
-		for key, m := range due {
-			if err := put(tx, name, []byte(key), m); err != nil {
-				return err
-			}
-		}
-		return nil
+		return b.line(string(name)).load(tx, bucket)
 	})
+}
+
+// load counts a delivery for each message that the last process may have had in hand.
+// That spares every delivery a write of its own.
+func (l *line) load(tx *bolt.Tx, bucket *bolt.Bucket) error {
+	err := bucket.ForEach(func(key, value []byte) error {
+		m := message{key: bytes.Clone(key)}
+		err := quickjson.Unmarshal(value, &m)
+		l.waiting = append(l.waiting, m)
+		return err
+	})
+	for i := 0; err == nil && i < len(l.waiting) && !l.waiting[i].due().After(time.Now()); i++ {
+		l.waiting[i].Count++
+		err = l.store(tx, l.waiting[i])
+	}
+	return err
+}
+
+func (l *line) store(tx *bolt.Tx, m message) error {
+	bucket, err := tx.CreateBucketIfNotExists(l.name)
+	if err != nil {
+		return err
+	}
+	value, err := quickjson.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return bucket.Put(m.key, value)
+}
+
+func (l *line) erase(tx *bolt.Tx, m message) error {
+	bucket, err := tx.CreateBucketIfNotExists(l.name)
+	if err != nil {
+		return err
+	}
+	return bucket.Delete(m.key)
 }
 
 // Close frees the file for another process.
@@ -79,130 +112,6 @@ func (b *Broker) Close() error { return b.db.Close() }
 func (b *Broker) Queue(name string) queue.Queue { return b.line(name) }
 
 func (b *Broker) line(name string) *line {
-	l, _ := b.lines.LoadOrStore(name, &line{Broker: b, name: []byte(name), locked: map[string]bool{}, changed: make(chan struct{})})
+	l, _ := b.lines.LoadOrStore(name, &line{broker: b, name: []byte(name), changed: make(chan struct{})})
 	return l.(*line)
-}
-
-type line struct {
-	*Broker
-	name []byte
-
-	mu     sync.Mutex
-	locked map[string]bool
-	// changed is closed, and replaced, when a message may have become visible.
-	changed chan struct{}
-}
-
-func (l *line) unlock(key []byte, wake bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if delete(l.locked, string(key)); wake {
-		close(l.changed)
-		l.changed = make(chan struct{})
-	}
-}
-
-func put(tx *bolt.Tx, name, key []byte, m stored) error {
-	bucket, err := tx.CreateBucketIfNotExists(name)
-	if err != nil {
-		return err
-	}
-	value, err := quickjson.Marshal(m)
-	if err != nil {
-		return err
-	}
-	return bucket.Put(key, value)
-}
-
-func (l *line) Send(_ context.Context, body []byte, at time.Time) error {
-	if err := queue.CheckBody(body); err != nil {
-		return err
-	}
-	now := time.Now()
-	if at.Before(now) {
-		at = now
-	}
-	defer l.unlock(nil, true)
-	return l.db.Write(func(tx *bolt.Tx) error {
-		serial, err := tx.Bucket(boltfile.Meta).NextSequence()
-		if err != nil {
-			return err
-		}
-		key := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(at.UnixNano())), serial)
-		return put(tx, l.name, key, stored{ID: strconv.FormatUint(serial, 10), Body: body, Enqueued: now})
-	})
-}
-
-func (l *line) Receive(ctx context.Context) (queue.Delivery, error) {
-	for ctx.Err() == nil {
-		key, m, wait, changed, err := l.lockNext()
-		if err != nil {
-			return queue.Delivery{}, err
-		} else if key != nil {
-			return l.deliver(key, m), nil
-		}
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		case <-time.After(wait):
-		}
-	}
-	return queue.Delivery{}, ctx.Err()
-}
-
-// lockNext locks the first message that is due, or says how long to wait.
-func (l *line) lockNext() (key []byte, m stored, wait time.Duration, changed <-chan struct{}, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	wait = time.Minute
-	err = l.db.View(func(tx *bolt.Tx) error {
-		bucket := tx.Bucket(l.name)
-		if bucket == nil {
-			return nil
-		}
-		c := bucket.Cursor()
-		k, v := c.First()
-		for k != nil && l.locked[string(k)] {
-			k, v = c.Next()
-		}
-		if k == nil {
-			return nil
-		}
-		if wait = min(wait, time.Until(dueOf(k))); wait > 0 {
-			return nil
-		}
-		key, l.locked[string(k)] = append(key, k...), true
-		return quickjson.Unmarshal(v, &m)
-	})
-	return key, m, wait, l.changed, err
-}
-
-// deliver hands out a locked message. It stays locked until its settlement is on
-// disk: otherwise a failing disk would have it delivered again at once, without end.
-func (l *line) deliver(key []byte, m stored) queue.Delivery {
-	m.Count++
-	remove := func(tx *bolt.Tx) error { return tx.Bucket(l.name).Delete(key) }
-	move := func(to *line) error {
-		change := func(tx *bolt.Tx) error { return cmp.Or(remove(tx), put(tx, to.name, key, m)) }
-		release := func() {
-			l.unlock(key, false)
-			to.unlock(nil, true)
-		}
-		if err := l.db.Write(change); err != nil {
-			l.db.WriteLater(change, release)
-			return err
-		}
-		release()
-		return nil
-	}
-	return queue.Delivery{
-		ID: m.ID, Body: m.Body, Enqueued: m.Enqueued, Count: m.Count,
-		// If the process ends before this write, the message comes again, as any may.
-		Complete: func(context.Context) error {
-			l.db.WriteLater(remove, func() { l.unlock(key, false) })
-			return nil
-		},
-		DeadLetter: func(context.Context) error { return move(l.line(string(l.name) + "/$deadletterqueue")) },
-		Abandon:    func(context.Context) error { return move(l) },
-	}
 }

@@ -79,6 +79,20 @@ func TestClosingOnAFullDiskKeepsTheMessage(t *testing.T) {
 	})
 }
 
+func TestAMessageThatCouldNotBeStoredDoesNotWaitInMemory(t *testing.T) {
+	testkit.WithDisk(t, func(disk testkit.Disk) {
+		synctest.Test(t, func(t *testing.T) {
+			b, err := Open(filepath.Join(t.TempDir(), "queue.db"))
+			testkit.Check(t, err)
+			defer b.Close()
+			disk.Fill(t)
+			testkit.Says(t, b.Queue("q").Send(t.Context(), []byte("m"), time.Now().Add(time.Second)), "is full")
+			disk.Free(t)
+			testkit.Says(t, offered(t, b), "nothing")
+		})
+	})
+}
+
 func openWithOneDelivery(t *testing.T, file string) (*Broker, queue.Delivery) {
 	b, err := Open(file)
 	testkit.Check(t, err)

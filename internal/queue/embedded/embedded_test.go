@@ -2,7 +2,9 @@ package embedded
 
 import (
 	"path/filepath"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ebb/ebb/internal/testkit"
@@ -27,5 +29,58 @@ func TestALockedMessageComesBackAfterARestart(t *testing.T) {
 			t.Errorf("start %d: %+v, %v", count, d, err)
 		}
 		testkit.Check(t, b.Close())
+	}
+}
+
+func TestMessagesKeepTheirOrderAndIDsAreNotReusedAfterARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		file := filepath.Join(t.TempDir(), "queue.db")
+		send := func(b *Broker, minutes time.Duration) {
+			testkit.Check(t, b.Queue("q").Send(t.Context(), []byte("m"), time.Now().Add(minutes*time.Minute)))
+		}
+		b, err := Open(file)
+		testkit.Check(t, err)
+		send(b, 30)
+		send(b, 10)
+		testkit.Check(t, b.Close())
+
+		b, err = Open(file)
+		testkit.Check(t, err)
+		defer b.Close()
+		send(b, 20)
+		for i, want := range []string{"2", "3", "1"} {
+			start := time.Now()
+			d, err := b.Queue("q").Receive(t.Context())
+			if waited := time.Since(start); err != nil || d.ID != want || d.Count != 1 || waited != 10*time.Minute {
+				t.Errorf("delivery %d came after %v: %+v, %v", i, waited, d, err)
+			}
+		}
+	})
+}
+
+func TestAMessageThatIsCompletedWhileItIsSentDoesNotComeBack(t *testing.T) {
+	const messages = 200
+	file := filepath.Join(t.TempDir(), "queue.db")
+	b, err := Open(file)
+	testkit.Check(t, err)
+	var senders sync.WaitGroup
+	for range messages {
+		senders.Go(func() {
+			if err := b.Queue("q").Send(t.Context(), []byte("m"), time.Time{}); err != nil {
+				t.Error(err)
+			}
+		})
+		d, err := b.Queue("q").Receive(t.Context())
+		testkit.Check(t, err)
+		testkit.Check(t, d.Complete(t.Context()))
+	}
+	senders.Wait()
+	testkit.Check(t, b.Close())
+
+	b, err = Open(file)
+	testkit.Check(t, err)
+	defer b.Close()
+	if left := b.line("q").waiting; len(left) > 0 {
+		t.Errorf("%d messages came back", len(left))
 	}
 }

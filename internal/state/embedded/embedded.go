@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -69,7 +70,7 @@ func (s *Store) Put(_ context.Context, row state.Row) (etag string, err error) {
 			return err
 		}
 		etag = fmt.Sprintf("%0*x", etagLength, version)
-		return b.Put([]byte(row.Key), append([]byte(etag), row.Data...))
+		return b.Put([]byte(row.Key), slices.Concat([]byte(etag), row.Data))
 	})
 	if err != nil {
 		return "", err

@@ -1,0 +1,133 @@
+package embedded
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ebb/ebb/internal/boltfile"
+	"github.com/ebb/ebb/internal/queue"
+)
+
+// longestWait bounds a receiver's sleep, since a timer stands still while a laptop sleeps.
+const longestWait = time.Minute
+
+// line is one queue.
+type line struct {
+	broker *Broker
+	name   []byte
+
+	mu sync.Mutex
+	// waiting has the messages that no receiver holds, in the order of their keys.
+	waiting []message
+	// changed is closed, and replaced, when there is a new first message.
+	changed chan struct{}
+}
+
+// Send returns once the message is on disk. A receiver need not wait for that, since a message
+// whose Send fails may be delivered in any case.
+func (l *line) Send(_ context.Context, body []byte, at time.Time) error {
+	if err := queue.CheckBody(body); err != nil {
+		return err
+	}
+	now, serial := time.Now(), l.broker.serial.Add(1)
+	if at.Before(now) {
+		at = now
+	}
+	m := message{key: keyOf(at, serial), ID: strconv.FormatUint(serial, 10), Body: bytes.Clone(body), Enqueued: now}
+
+	// The write takes its place first, so that the message's settlement cannot come before it.
+	awaitWrite := l.broker.db.StartWrite(func(tx *bolt.Tx) error {
+		return cmp.Or(l.store(tx, m), tx.Bucket(boltfile.Meta).SetSequence(l.broker.serial.Load()))
+	})
+	l.offer(m)
+	err := awaitWrite()
+	if err != nil {
+		l.withdraw(m)
+	}
+	return err
+}
+
+func (l *line) placeOf(m message) (i int, found bool) {
+	return slices.BinarySearchFunc(l.waiting, m, func(a, b message) int { return bytes.Compare(a.key, b.key) })
+}
+
+func (l *line) offer(m message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i, _ := l.placeOf(m)
+	l.waiting = slices.Insert(l.waiting, i, m)
+	if i == 0 {
+		close(l.changed)
+		l.changed = make(chan struct{})
+	}
+}
+
+func (l *line) withdraw(m message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i, found := l.placeOf(m); found {
+		l.waiting = slices.Delete(l.waiting, i, i+1)
+	}
+}
+
+func (l *line) Receive(ctx context.Context) (queue.Delivery, error) {
+	for ctx.Err() == nil {
+		m, wait, changed := l.take()
+		if wait <= 0 {
+			return l.deliver(m), nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-time.After(min(wait, longestWait)):
+		}
+	}
+	return queue.Delivery{}, ctx.Err()
+}
+
+// take removes the first message from those waiting if it is due, or else says how long to wait.
+func (l *line) take() (m message, wait time.Duration, changed <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.waiting) == 0 {
+		return m, longestWait, l.changed
+	}
+	m = l.waiting[0]
+	if wait = time.Until(m.due()); wait <= 0 {
+		l.waiting = l.waiting[1:]
+	}
+	return m, wait, l.changed
+}
+
+// deliver hands out a message that has been taken. It is offered again only once its settlement is
+// on disk: otherwise a failing disk would have it delivered again at once, without end.
+func (l *line) deliver(m message) queue.Delivery {
+	m.Count++
+	db := l.broker.db
+	move := func(to *line) error {
+		change := func(tx *bolt.Tx) error { return cmp.Or(l.erase(tx, m), to.store(tx, m)) }
+		if err := db.Write(change); err != nil {
+			db.WriteLater(change, func() { to.offer(m) })
+			return err
+		}
+		to.offer(m)
+		return nil
+	}
+	return queue.Delivery{
+		ID: m.ID, Body: m.Body, Enqueued: m.Enqueued, Count: m.Count,
+		// If the process ends before this write, the message comes again, as any may.
+		Complete: func(context.Context) error {
+			db.WriteLater(func(tx *bolt.Tx) error { return l.erase(tx, m) }, func() {})
+			return nil
+		},
+		DeadLetter: func(context.Context) error { return move(l.broker.line(string(l.name) + "/$deadletterqueue")) },
+		Abandon:    func(context.Context) error { return move(l) },
+	}
+}
