@@ -38,11 +38,14 @@ func (d Desk) Submit(ctx context.Context, s wiring.Submission) (j *rows.Job, rep
 	if err != nil {
 		return nil, false, err
 	}
+	sent := parse(s.Spec)
+	// This comes before resolve, which ties the spec's data sets to their versions of today.
+	digest := sent.digest()
 	// A repeat gets its job even if the configuration would refuse it now.
-	if earlier, err := d.jobOfKey(ctx, key, s.Spec); err != nil || earlier != nil {
+	if earlier, err := d.jobOfKey(ctx, key, digest); err != nil || earlier != nil {
 		return earlier, true, err
 	}
-	if j, err = d.resolve(ctx, s.Spec, request{by: s.By, needsCap: s.NeedsCap}); err != nil {
+	if j, err = d.resolve(ctx, sent, request{by: s.By, needsCap: s.NeedsCap}); err != nil {
 		return nil, false, err
 	}
 	j.Key = key
@@ -55,7 +58,7 @@ func (d Desk) Submit(ctx context.Context, s wiring.Submission) (j *rows.Job, rep
 	if j.ID, err = rows.NewID(j.Created, d.Random); err != nil {
 		return nil, false, err
 	}
-	if err := d.claimKey(ctx, j, s.Spec); err != nil {
+	if err := d.claimKey(ctx, j, digest); err != nil {
 		return nil, false, err
 	}
 	if err := d.tellOrigin(ctx, j); err != nil {
@@ -67,7 +70,7 @@ func (d Desk) Submit(ctx context.Context, s wiring.Submission) (j *rows.Job, rep
 
 // Check refuses what Submit would, whatever is left of a budget.
 func (d Desk) Check(ctx context.Context, s wiring.Submission) error {
-	_, err := d.resolve(ctx, s.Spec, request{by: s.By, needsCap: s.NeedsCap})
+	_, err := d.resolve(ctx, parse(s.Spec), request{by: s.By, needsCap: s.NeedsCap})
 	return err
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/ebb/ebb/internal/problem"
 	"github.com/ebb/ebb/internal/wiring"
-	"github.com/ebb/ebb/job"
 	"github.com/ebb/ebb/orchestration/internal/rows"
 )
 
@@ -27,8 +26,16 @@ func keyOf(s wiring.Submission) (string, error) {
 	return rows.Digest([]string{s.By, s.IdempotencyKey}), nil
 }
 
+// digest is the same for a repeat of a spec, however it is laid out. One with problems has none.
+func (s sentSpec) digest() string {
+	if len(s.problems) > 0 {
+		return ""
+	}
+	return rows.Digest(s.parsed)
+}
+
 // jobOfKey returns the job that the key already has, if any.
-func (d Desk) jobOfKey(ctx context.Context, key string, data []byte) (*rows.Job, error) {
+func (d Desk) jobOfKey(ctx context.Context, key, digest string) (*rows.Job, error) {
 	if key == "" {
 		return nil, nil
 	}
@@ -40,7 +47,7 @@ func (d Desk) jobOfKey(ctx context.Context, key string, data []byte) (*rows.Job,
 	if err != nil || !j.Visible() {
 		return nil, err
 	}
-	if spec, err := job.Parse(data); err != nil || rows.Digest(spec) != stored.Spec {
+	if digest != stored.Spec {
 		return nil, errOtherSpec
 	}
 	return j, nil
@@ -48,7 +55,7 @@ func (d Desk) jobOfKey(ctx context.Context, key string, data []byte) (*rows.Job,
 
 // claimKey writes the key, or gives the job the id of the submission that has it. Both then
 // try to insert the same row.
-func (d Desk) claimKey(ctx context.Context, j *rows.Job, sent []byte) error {
+func (d Desk) claimKey(ctx context.Context, j *rows.Job, digest string) error {
 	if j.Key == "" {
 		return nil
 	}
@@ -59,9 +66,7 @@ func (d Desk) claimKey(ctx context.Context, j *rows.Job, sent []byte) error {
 			return refusal
 		}
 	}
-	// The job's own spec has its data sets tied to their versions, which a repeat's has not.
-	asSent, _ := job.Parse(sent) // it has been parsed before
-	mine := rows.Key{V: rows.Format, Job: j.ID, Spec: rows.Digest(asSent), Created: j.Created}
+	mine := rows.Key{V: rows.Format, Job: j.ID, Spec: digest, Created: j.Created}
 	return rows.Update(ctx, d.Rows, rows.Keys, j.Key, func(stored *rows.Key) (bool, error) {
 		theirs, err := d.Rows.Job(ctx, stored.Job)
 		if err != nil {

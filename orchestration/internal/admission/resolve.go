@@ -38,19 +38,31 @@ type request struct {
 	localBytes int64
 }
 
+// sentSpec is a spec as a user sent it.
+type sentSpec struct {
+	text []byte
+	// parsed holds what could be read, and problems say what could not.
+	parsed   job.Spec
+	problems job.FieldErrors
+}
+
+func parse(text []byte) sentSpec {
+	spec, err := job.Parse(text)
+	problems, _ := errors.AsType[job.FieldErrors](err)
+	return sentSpec{text: text, parsed: spec, problems: problems}
+}
+
 // resolve makes the row of a job that does not exist yet, or names everything
 // that is wrong with its spec.
-func (d Desk) resolve(ctx context.Context, data []byte, purpose request) (*rows.Job, error) {
-	if len(data) > document.MaxBytes {
+func (d Desk) resolve(ctx context.Context, sent sentSpec, purpose request) (*rows.Job, error) {
+	if len(sent.text) > document.MaxBytes {
 		return nil, problem.New(http.StatusRequestEntityTooLarge, "the spec is larger than the limit of %d KiB; put long scripts in workdir", document.MaxBytes>>10)
 	}
-	spec, err := job.Parse(data)
-	now := d.Now()
-	r := &resolver{desk: d, request: purpose, dataBytes: purpose.localBytes, Job: &rows.Job{
+	spec, now := sent.parsed, d.Now()
+	r := &resolver{desk: d, request: purpose, problems: sent.problems, dataBytes: purpose.localBytes, Job: &rows.Job{
 		V: rows.JobFormat, Spec: spec, By: purpose.by, Created: now, Due: now,
 		WaitUntil: now.Add(time.Duration(spec.MaxWait)), State: job.Queued, Message: "accepted",
 	}}
-	errors.As(err, &r.problems)
 	foundByParse := len(r.problems)
 	if documentWasRead := spec.Nodes > 0; documentWasRead {
 		if err := d.Rules().Use(r.By, spec.Project); err != nil {
@@ -66,7 +78,7 @@ func (d Desk) resolve(ctx context.Context, data []byte, purpose request) (*rows.
 		r.setCap()
 	}
 	if len(r.problems) > 0 {
-		lines := document.Decode(data, &job.Spec{}, nil)
+		lines := document.Decode(sent.text, &job.Spec{}, nil)
 		for i := foundByParse; i < len(r.problems); i++ {
 			r.problems[i].Line = lines.Line(r.problems[i].Field)
 		}
