@@ -35,7 +35,7 @@ func (e *Engine) Event(ctx context.Context, body []byte) {
 		}
 		id := match[1]
 		// Like any message, the hint is sent again if it fails after a write.
-		if err := e.handle(ctx, rows.Hint(id), 1); err != nil {
+		if err := e.handle(ctx, rows.Hint(id), 1, e.load); err != nil {
 			e.world.Log.Warn("event dropped", "job", id, "error", err)
 		}
 		if strings.HasSuffix(event.Subject, "/end") {

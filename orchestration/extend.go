@@ -51,7 +51,7 @@ func (e *Engine) Extend(ctx context.Context, id string, to job.Limits, by string
 func (e *Engine) stepAfterExtension(ctx context.Context, j *rows.Job) job.Job {
 	extended := view.Job(j, e.world.Now())
 	if e.world.QueueMaySleep && extended.Extending {
-		e.stepAheadOfQueue(ctx, j)
+		e.stepAheadOfQueue(ctx, j, e.load)
 	}
 	return extended
 }

@@ -36,15 +36,19 @@ func (e *Engine) Step(ctx context.Context, body []byte, deliveries int) error {
 	case message.Probe != "":
 		return e.world.Rows.Delete(ctx, rows.Probes, message.Probe)
 	default:
-		return e.handle(ctx, message, deliveries)
+		return e.handle(ctx, message, deliveries, e.load)
 	}
 }
 
-func (e *Engine) handle(ctx context.Context, message rows.Message, deliveries int) error {
+// loader gives the subject of a message, or nil if there is none.
+type loader func(context.Context, rows.Message) (subject, error)
+
+// handle delivers a message to its subject, and sees to it that a failure is tried again.
+func (e *Engine) handle(ctx context.Context, message rows.Message, deliveries int, load loader) error {
 	// An earlier try may have written the row, unless each of them failed to read it.
 	earlierTryRead := message.Tries > 0 && !message.Unread
 	mayHaveWritten := deliveries > 1 || earlierTryRead
-	s, err := e.load(ctx, message)
+	s, err := load(ctx, message)
 	// This is for the copy that follows if this try fails too.
 	message.Unread = err != nil && !mayHaveWritten
 	if err == nil {

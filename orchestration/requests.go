@@ -36,7 +36,10 @@ func (e *Engine) Submit(ctx context.Context, s wiring.Submission) (job.Job, erro
 	switch {
 	case repeat:
 	case e.world.QueueMaySleep:
-		e.stepAheadOfQueue(ctx, j)
+		// No message has been sent for the new row, so reading it again would tell nothing.
+		e.stepAheadOfQueue(ctx, j, func(context.Context, rows.Message) (subject, error) {
+			return &jobSteps{Job: j, engine: e}, nil
+		})
 	default:
 		e.world.SendOrLeaveToSweep(ctx, j)
 	}
@@ -61,7 +64,7 @@ func (e *Engine) Cancel(ctx context.Context, id string) (job.Job, error) {
 	}
 	canceling := view.Job(j, e.world.Now())
 	if e.world.QueueMaySleep {
-		e.stepAheadOfQueue(ctx, j)
+		e.stepAheadOfQueue(ctx, j, e.load)
 	}
 	return canceling, nil
 }
@@ -69,11 +72,11 @@ func (e *Engine) Cancel(ctx context.Context, id string) (job.Job, error) {
 // stepAheadOfQueue handles the message that a job awaits inside the request, so that nodes start
 // or stop while the queue's function wakes. Like any step, it sends the next message, or after a
 // failure a copy of this one. If the process dies first, the sweep takes the step.
-func (e *Engine) stepAheadOfQueue(ctx context.Context, j *rows.Job) {
+func (e *Engine) stepAheadOfQueue(ctx context.Context, j *rows.Job, load loader) {
 	message, _ := j.Next()
 	// A caller who hangs up must not cut a call to Azure short. The step logs its own failure.
 	_ = e.world.Within(context.WithoutCancel(ctx), requestTimeout, func(ctx context.Context) error {
-		return e.handle(ctx, message, 1)
+		return e.handle(ctx, message, 1, load)
 	})
 }
 

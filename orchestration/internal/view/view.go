@@ -3,6 +3,7 @@ package view
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/ebb/ebb/internal/indexes"
@@ -17,7 +18,7 @@ func Job(j *rows.Job, now time.Time) job.Job {
 	v := job.Job{
 		ID: j.ID, Name: cmp.Or(j.Spec.Name, j.ID), Spec: j.Spec, SubmittedBy: j.By, CreatedAt: j.Created, FinishedAt: j.Finished,
 		State: j.State, Reason: j.Reason, Message: j.Message, ExitCode: j.ExitCode, Warnings: j.Warnings,
-		Attempts: []job.Attempt{}, Events: j.Events, CostFinal: j.Over(), Released: j.Over(),
+		Attempts: []job.Attempt{}, Events: slices.Clone(j.Events), CostFinal: j.Over(), Released: j.Over(),
 	}
 	if j.State.Final() {
 		v.OutputsMissing = j.Missing
