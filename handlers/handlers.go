@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"runtime/debug"
+	"strconv"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -113,12 +114,19 @@ func writeProblem(w http.ResponseWriter, p *problem.Error) {
 	})
 }
 
-// reply writes v as JSON, unless there is an error.
+// reply writes v as JSON, unless there is an error. With its length given, a host passes it on in one piece.
 func reply(w http.ResponseWriter, status int, v any, err error) error {
-	if err == nil {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		_ = json.NewEncoder(w).Encode(v) // as in writeProblem
+	if err != nil {
+		return err
 	}
-	return err
+	body, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	body = append(body, '\n')
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // The caller may be gone, and there is nobody else to tell.
+	return nil
 }
