@@ -79,6 +79,19 @@ func (b tab) click(selector string) {
 	testkit.Eventually(b.t, selector+" takes a click", func() bool { return b.eval(fmt.Sprintf(script, selector)) == "true" })
 }
 
+// leavesBy clicks on something that loads another page, and waits until that has loaded.
+func (b tab) leavesBy(selector string) {
+	b.t.Helper()
+	b.do(chromedp.WaitVisible(chromedp.CSS(selector)))
+	b.eval("window.isOldPage = true")
+	b.click(selector)
+	testkit.Eventually(b.t, "another page loads", func() bool {
+		// A script fails while the page changes.
+		loaded, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("!window.isOldPage && document.readyState === 'complete'"))
+		return err == nil && loaded
+	})
+}
+
 // fits checks that the page needs no sideways scrolling, on a phone or on a desk.
 func (b tab) fits(name string) {
 	for _, width := range []int64{375, 1100} {

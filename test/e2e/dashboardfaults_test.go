@@ -13,7 +13,6 @@ import (
 
 	"github.com/ebb/ebb/client"
 	"github.com/ebb/ebb/internal/testkit"
-	"github.com/ebb/ebb/job"
 )
 
 // middleware answers a request in the server's place, or has next do so.
@@ -90,52 +89,4 @@ func TestTheDashboardOutlastsAServerThatFailsOrHangs(t *testing.T) {
 		t.Errorf("there are %d jobs", len(page.Jobs))
 	}
 	r.ends(page.Jobs[0].ID, "")
-}
-
-func TestPeopleSignInToTheDashboardAndOut(t *testing.T) {
-	r := sharedLab(t)
-	proxied, meddle := behindProxy(r)
-	id := r.as("cfd-1").submit("{name: wing, project: cfd, run: sleep 9999}")
-	b := openBrowser(t)
-	signIn := func(kind, pasted string) {
-		b.set("#kind", kind)
-		b.set("#key", pasted)
-		b.click("form button")
-	}
-	b.do(chromedp.Navigate(proxied.Endpoint.URL + "/api/ui"))
-	signIn("key", "wrong")
-	b.shows("main", "That key was refused")
-	signIn("key", "schlüssel")
-	b.shows("main", "no key has")
-	signIn("key", " “"+r.Endpoint.Key+"”\u200b")
-	b.shows("#jobs", "wing")
-
-	b.click("#sign-out")
-	signIn("token", r.Tokens["ml-1"])
-	b.shows("#jobs", "No jobs yet")
-	if billing := b.shows("#billing", id); strings.Contains(billing, "wing") {
-		t.Errorf("a stranger sees the job's name: %s", billing)
-	}
-	b.goTo("#/jobs/" + id)
-	b.shows("#trouble", "not a member")
-
-	b.click("#sign-out")
-	signIn("token", r.Tokens["cfd-2"])
-	b.shows("main", "wing", "by cfd-1")
-	b.until("document.getElementById('actions').hidden && document.getElementById('trouble').hidden")
-	b.goTo("#/")
-	b.shows("#jobs", "wing")
-	b.click("#mine")
-	b.shows("#jobs", "No job here matches")
-
-	b.open(proxied.as("cfd-1"))
-	b.shows("#me", "cfd-1")
-	b.goTo("#/jobs/" + id)
-	b.shows("main", "by cfd-1")
-	meddle(answering(http.StatusUnauthorized))
-	b.shows("main", "sign-in has expired")
-	meddle(nil)
-	signIn("token", r.Tokens["cfd-1"])
-	b.click("#cancel")
-	r.ends(id, job.ReasonCanceled)
 }

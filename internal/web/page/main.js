@@ -7,7 +7,7 @@ import { byId, faint, fill, h } from './dom.js';
 import { jobPage } from './job.js';
 import { jobsPage } from './jobs.js';
 import { schedulesPage } from './schedules.js';
-import { signInPage } from './signin.js';
+import { returnFromMicrosoft, signInPage } from './signin.js';
 import { sizesPage } from './sizes.js';
 import { spendPage } from './spend.js';
 import { submitPage } from './submit.js';
@@ -74,13 +74,20 @@ function learnWhoCalls() {
   });
 }
 
+/** @param {string} address is that of the menu's link to the page that is shown */
+function markInMenu(address) {
+  for (const link of document.querySelectorAll('nav a')) {
+    link.ariaCurrent = link.getAttribute('href') === address ? 'page' : null;
+  }
+}
+
 function route() {
   takeCredentialFromAddress();
   if (!me) return learnWhoCalls();
   const [path, search] = location.hash.slice(2).split('?');
   const [page, id] = path.split('/');
   const query = new URLSearchParams(search);
-  for (const link of document.querySelectorAll('nav a')) link.ariaCurrent = link.getAttribute('href') === `#/${page === 'jobs' ? '' : page}` ? 'page' : null;
+  markInMenu(page === 'jobs' ? '#/' : `#/${page}`);
   if (page === 'jobs' && id) show(...jobPage(id, me));
   else if (page === 'spend') show(...spendPage(query));
   else if (page === 'sizes') show(...sizesPage());
@@ -99,4 +106,5 @@ addEventListener('signedout', () => {
   else if (!document.getElementById('key')) askToSignIn(hasCredential() ? 'That key was refused.' : '');
 });
 byId('sign-out').onclick = signOut;
+returnFromMicrosoft();
 route();

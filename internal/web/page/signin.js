@@ -3,6 +3,22 @@
 import { keepCredential } from './credential.js';
 import { faint, fill, h, setTitle } from './dom.js';
 
+/** The fragment of an address does not come back from Microsoft, so the tab keeps it under this name. */
+const placeName = 'place before sign-in';
+
+/** @returns {HTMLElement} */
+function microsoftLink() {
+  const href = `/.auth/login/aad?post_login_redirect_uri=${encodeURIComponent(location.pathname)}`;
+  return h('a', { id: 'microsoft', href, onclick: () => sessionStorage.setItem(placeName, location.hash) }, 'sign in with Microsoft');
+}
+
+/** Goes back to the page from which the user left to sign in with Microsoft, if any. */
+export function returnFromMicrosoft() {
+  const place = sessionStorage.getItem(placeName);
+  sessionStorage.removeItem(placeName);
+  if (place && !location.hash) history.replaceState(null, '', place);
+}
+
 /**
  * @param {string} why is empty on a first visit
  * @param {() => void} done
@@ -20,8 +36,7 @@ export function signInPage(why, done) {
     fill(note, 'That has a space or another character that no key has. Copy it again.');
     secret.select();
   };
-  const entra = `/.auth/login/aad?post_login_redirect_uri=${encodeURIComponent(location.pathname)}`;
   return [h('section', {}, h('h2', {}, 'Sign in'), note, form,
     faint('It stays in this tab. “ebb dashboard” prints an address that has it.'),
-    h('p', {}, 'If this deployment uses Entra, ', h('a', { href: entra }, 'sign in with Microsoft'), '.'))];
+    h('p', {}, 'If this deployment uses Entra, ', microsoftLink(), '.'))];
 }
