@@ -119,6 +119,25 @@ func TestTheDashboardShowsWhatWentWrongAndResumes(t *testing.T) {
 	r.ends(warm, "")
 }
 
+func TestTheDashboardSaysThatHeldNodesAndAClustersStillBill(t *testing.T) {
+	r := dev(t, "")
+	b := openBrowser(t)
+	held := r.submit("{hold_on_failure: 1h, run: exit 3}")
+	r.ebb(0, "", "cluster", "create", "kept", "--target", "azureml", "--min-nodes", "1", "--max-nodes", "1", "--wait")
+	onCluster := r.submit("{cluster: kept, run: 'true'}")
+	b.open(r)
+
+	r.ends(onCluster, "")
+	b.goTo("#/jobs/" + onCluster)
+	b.shows("main", "succeeded", "Nodesthose of cluster kept, which bill")
+
+	b.goTo("#/jobs/" + held)
+	b.shows("main", "Nodesheld until", ", and billing", "End hold")
+	b.click("#cancel")
+	b.shows("main", "Nodesgone", "failed: ExitCode")
+	r.ebb(0, "", "cluster", "delete", "kept", "--wait")
+}
+
 func TestTheDashboardsBackButtonKeepsThePlaceInTheList(t *testing.T) {
 	r := dev(t, "")
 	b := openBrowser(t)
