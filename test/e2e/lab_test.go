@@ -177,4 +177,8 @@ func TestLimitsHoldForRetriesSchedulesAndSlurmScripts(t *testing.T) {
 	member.refused(tooMany, "{project: cfd, run: x, nodes: 3}", "schedule", "put", "nightly", "-", "--cron", "@daily")
 	write(t, dir, "job.sbatch", "#!/bin/bash\n#SBATCH --account=cfd --nodes=3\nsrun hostname\n")
 	member.refused(tooMany, "", "submit", filepath.Join(dir, "job.sbatch"))
+
+	shell(t, dir, nil, binary(t), "slurm", "install", "bin")
+	env := []string{"EBB_URL=" + r.Endpoint.URL, "EBB_KEY=", "EBB_TOKEN=" + r.Tokens["cfd-1"], "XDG_CACHE_HOME=" + t.TempDir()}
+	testkit.Says(t, shell(t, dir, env, "sh", "-c", `bin/sbatch job.sbatch; echo "exit $?"`), tooMany, "exit 1")
 }
