@@ -64,11 +64,12 @@ func TestTheCommandsInTheDocsRun(t *testing.T) {
 	for name, text := range pages(t) {
 		for i, m := range shellBlock.FindAllStringSubmatch(text, -1) {
 			script := regexp.MustCompile(`(?m)^(.*?) +# fails.*$`).ReplaceAllString(m[1], "if $1; then exit 1; fi")
+			script = strings.TrimSpace(script) // A block in a list is indented.
 			switch {
 			case strings.HasPrefix(script, "# needs Azure") || strings.HasPrefix(script, "make ") || strings.HasPrefix(script, "go install"):
 				continue // the tests below have these
 			case strings.Contains(script, "\nebb dev"):
-				script = strings.TrimSpace(script) + " &\n" + ready + "ebb run -- true"
+				script += " &\n" + ready + "ebb run -- true"
 			default:
 				script = "ebb dev --boot 300ms &\n" + ready + script
 			}
