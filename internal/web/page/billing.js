@@ -1,6 +1,6 @@
 // This is "Billing now".
 
-import { api, jobPath } from './api.js';
+import { api, jobPath, Refusal } from './api.js';
 import { drawing, faint, h, problem, table } from './dom.js';
 import { usd } from './format.js';
 import { jobLink } from './links.js';
@@ -20,12 +20,18 @@ export const jobNames = new Map();
 /** @type {(id: string) => Promise<void>} */
 async function learnName(id) {
   if (jobNames.has(id)) return;
-  await api(jobPath(id)).then((job) => jobNames.set(id, job.name), (error) => error.status === 403 && jobNames.set(id, id));
+  try {
+    jobNames.set(id, (await api(jobPath(id))).name);
+  } catch (error) {
+    // After any other failure, the next look asks again.
+    if (error instanceof Refusal && error.status === 403) jobNames.set(id, id);
+  }
 }
 
 /** @type {(now: Pools) => import('./dom.js').Child[]} */
 function billingOf(now) {
-  const isPartial = now.errors || now.pools.some((pool) => pool.nodes && pool.usd_per_hour === null);
+  const lacksAPrice = now.pools.some((pool) => pool.nodes && pool.usd_per_hour === null);
+  const isPartial = now.errors || lacksAPrice;
   const rows = now.pools.map((pool) => [
     pool.job ? jobLink(pool.job, pool.name) : pool.name, pool.target, `${pool.nodes} × ${pool.size}`, usd(pool.usd_per_hour), pool.state, pool.why]);
   return [

@@ -8,12 +8,18 @@
 export function usd(amount) {
   if (amount === null) return 'unknown';
   if (amount > 0 && amount < 0.0001) return '<$0.0001';
-  const digits = amount > 0 && amount < 1 && Math.round(amount * 1e4) % 100 ? 4 : 2;
+  const hasPartOfACent = Math.round(amount * 1e4) % 100 > 0;
+  const digits = amount < 1 && hasPartOfACent ? 4 : 2;
   return `$${amount.toLocaleString('en-US', { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 }
 
 /** @type {(seconds: number) => string} */
-export const lasted = (seconds) => (seconds < 90 ? `${seconds.toFixed(1)} s` : seconds < 5400 ? `${(seconds / 60).toFixed(1)} min` : `${(seconds / 3600).toFixed(1)} h`);
+export function lasted(seconds) {
+  const minutes = seconds / 60;
+  if (seconds < 90) return `${seconds.toFixed(1)} s`;
+  if (minutes < 90) return `${minutes.toFixed(1)} min`;
+  return `${(minutes / 60).toFixed(1)} h`;
+}
 
 /** @type {(time: string) => string} */
 export const shortTime = (time) => new Date(time).toLocaleString([], { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit' });

@@ -14,7 +14,14 @@ export const hasEnded = (job) => ['succeeded', 'failed', 'canceled'].includes(jo
 export const isHeld = (job) => Boolean(job.held_until) && !job.cost_final;
 
 /** @type {(job: Job) => boolean} */
-export const isWarm = (job) => job.released && !job.cost_final && job.attempts.at(-1)?.teardown_seconds === 0 && !job.attempts.at(-1)?.warm_to;
+export function isWarm(job) {
+  const last = job.attempts.at(-1);
+  const billsAfterRelease = job.released && !job.cost_final;
+  return billsAfterRelease && last?.teardown_seconds === 0 && !last.warm_to;
+}
+
+/** @type {(job: Job) => boolean} */
+const everHadNodes = (job) => job.attempts.some((attempt) => attempt.run_seconds > 0 || attempt.cost_usd !== 0);
 
 /** @type {(job: Job) => Child} */
 function nodesOf(job) {
@@ -22,7 +29,7 @@ function nodesOf(job) {
   if (!last) return hasEnded(job) ? 'never had any' : 'none yet';
   if (job.spec.cluster) return `those of cluster ${job.spec.cluster}, which bill for as long as it keeps them`;
   if (last.warm_to) return h('span', {}, 'handed on to ', jobLink(last.warm_to, last.warm_to));
-  if (job.cost_final) return job.attempts.some((attempt) => attempt.run_seconds > 0 || attempt.cost_usd !== 0) ? 'gone' : 'never had any';
+  if (job.cost_final) return everHadNodes(job) ? 'gone' : 'never had any';
   if (isHeld(job)) return `held until ${shortTime(job.held_until ?? '')}, and billing`;
   if (isWarm(job)) return 'warm, and billing';
   return hasEnded(job) ? 'being deleted' : 'not yet released';

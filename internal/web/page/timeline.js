@@ -1,3 +1,5 @@
+// This shows how each attempt's time was spent.
+
 import { block, faint, h, legend } from './dom.js';
 import { lasted, usd } from './format.js';
 

@@ -5,16 +5,16 @@
  *   price_usd_per_hour: ?number, cost_usd: ?number,
  *   boot_seconds: number, run_seconds: number, hold_seconds?: number, warm_seconds: number, teardown_seconds: number}} Attempt
  *
- * @typedef {{nodes: number, project?: string, cluster?: string, max_cost?: number, max_time: string, keep_warm?: string}} Spec
+ * @typedef {{nodes: number, project?: string, cluster?: string, max_cost?: number, max_time: string}} Spec
  *
- * @typedef {{id: string, name: string, state: string, reason?: string, message: string, size: string, target: string, created_at: string,
+ * @typedef {{id: string, name: string, state: string, reason?: string, message: string, size: string, created_at: string,
  *   submitted_by: string, released: boolean, held_until?: string, cost_usd: ?number, cost_final: boolean, overrun_usd?: number,
  *   teardown_error?: string, outputs_missing?: {count: number, paths: string[]}, warnings?: string[], links?: Record<string, string>,
  *   array?: {total: number, succeeded: number, failed: number}, attempts: Attempt[], spec: Spec,
  *   cheaper?: {size: string, nodes: number, why: string, saving_percent: number},
  *   events: {time: string, step: string, message: string}[]}} Job
  *
- * @typedef {{succeeded: string, failed: string, pending: string, exit_codes?: Record<string, string>}} Indexes
+ * @typedef {{succeeded: string, failed: string, exit_codes?: Record<string, string>}} Indexes
  *
  * @typedef {{name: string, admin: boolean}} Caller
  */
