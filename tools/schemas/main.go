@@ -6,12 +6,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"log"
-	"maps"
 	"os"
 	"reflect"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/invopop/jsonschema"
 
@@ -75,110 +71,4 @@ func generate() (map[string][]byte, error) {
 	r.AllowAdditionalProperties, r.ExpandedStruct = false, true
 	spec, err := json.MarshalIndent(forEditors(r.Reflect(job.Spec{})), "", " ")
 	return map[string][]byte{"openapi.json": append(bytes.ReplaceAll(api, []byte("#/$defs/"), []byte("#/components/schemas/")), '\n'), "job.schema.json": append(spec, '\n')}, err
-}
-
-// forEditors also takes what the parser does: bare numbers as text, one value
-// for a list, quoted numbers, empty keys. Choices are examples, as they have any case.
-func forEditors(s *jsonschema.Schema) *jsonschema.Schema {
-	var loosen func(*jsonschema.Schema)
-	loosen = func(p *jsonschema.Schema) {
-		for pair := p.Properties.Oldest(); pair != nil; pair = pair.Next() {
-			loosen(pair.Value)
-			pair.Value = &jsonschema.Schema{Description: pair.Value.Description, AnyOf: []*jsonschema.Schema{pair.Value, {Type: "null"}}}
-			pair.Value.AnyOf[0].Description = ""
-		}
-		switch {
-		case p.Type == "object" && p.Properties == nil:
-			p.AdditionalProperties = anyOf("string", "number", "boolean", "null")
-		case p.Type == "array" && p.Items.Type == "string":
-			p.Type, p.Items = "", anyOf("string", "number", "boolean")
-			p.AnyOf = anyOf("array", "string").AnyOf
-		case p.Type == "string":
-			p.Type, p.AnyOf = "", anyOf("string", "number", "boolean").AnyOf
-		case p.Type == "integer":
-			p.Type, p.AnyOf = "", []*jsonschema.Schema{{Type: "integer"}, {Type: "string", Pattern: `^\s*\d+\s*$`}}
-		}
-	}
-	for name, choices := range map[string][]any{
-		"launcher": {"each", "mpi", "torch", "dask", "slurm"}, "spot": {"never", "prefer", "only"}, "os": {"linux", "windows"}, "mpi": {"hpcx", "openmpi", "intel", "msmpi"},
-	} {
-		s.Properties.Value(name).Examples = choices
-	}
-	s.Title = "ebb job"
-	for _, part := range append(slices.Collect(maps.Values(s.Definitions)), s) {
-		loosen(part)
-	}
-	return s
-}
-
-// allowNull covers the pointers that are written even when they are nil.
-func allowNull(definitions jsonschema.Definitions, t reflect.Type) {
-	if t.Kind() == reflect.Slice || t.Kind() == reflect.Pointer {
-		allowNull(definitions, t.Elem())
-	}
-	for i := 0; t.Kind() == reflect.Struct && definitions[t.Name()] != nil && i < t.NumField(); i++ {
-		f, properties := t.Field(i), definitions[t.Name()].Properties
-		if old, is := properties.Get(f.Tag.Get("json")); is && f.Type.Kind() == reflect.Pointer && old.AnyOf == nil {
-			properties.Set(f.Tag.Get("json"), &jsonschema.Schema{AnyOf: []*jsonschema.Schema{old, {Type: "null"}}})
-		}
-		allowNull(definitions, f.Type)
-	}
-}
-
-func openAPI(r *jsonschema.Reflector) object {
-	definitions := jsonschema.Definitions{}
-	content := func(v any, media ...string) object {
-		if kind, is := v.(string); is {
-			return object{kind: object{}}
-		}
-		s, found := r.Reflect(v), object{}
-		allowNull(s.Definitions, reflect.TypeOf(v))
-		maps.Copy(definitions, s.Definitions)
-		for _, kind := range media {
-			found[kind] = object{"schema": object{"$ref": s.Ref}}
-		}
-		return found
-	}
-	paths := map[string]object{}
-	for _, route := range routes {
-		responses := object{"default": object{"description": "A problem", "content": content(Problem{}, "application/problem+json")}}
-		for status := range strings.FieldsSeq(route.status) {
-			responses[status] = object{"description": "Success", "content": content(route.reply, "application/json")}
-		}
-		op := object{"operationId": route.id, "summary": route.summary, "responses": responses, "parameters": parameters(route)}
-		if route.request != nil {
-			op["requestBody"] = object{"required": true, "content": content(route.request, "application/json", "application/yaml")}
-		}
-		if paths[route.path] == nil {
-			paths[route.path] = object{}
-		}
-		paths[route.path][route.method] = op
-	}
-	return object{
-		"openapi": "3.1.0", "info": object{"title": "ebb", "version": "1"}, "servers": []object{{"url": "/api/v1"}}, "paths": paths,
-		"security": []object{{"key": []string{}}, {"entra": []string{}}},
-		"components": object{"schemas": definitions, "securitySchemes": object{
-			"key": object{"type": "apiKey", "in": "header", "name": "x-functions-key"}, "entra": object{"type": "http", "scheme": "bearer"},
-		}},
-	}
-}
-
-func parameters(r route) []object {
-	all := []object{}
-	for _, m := range regexp.MustCompile(`\{(\w+)\}`).FindAllStringSubmatch(r.path, -1) {
-		all = append(all, object{"name": m[1], "in": "path", "required": true, "schema": object{"type": "string"}})
-	}
-	for name := range strings.FieldsSeq(r.query) {
-		in, kind := "query", "string"
-		switch name {
-		case "Idempotency-Key":
-			in = "header"
-		case "limit", "offset", "attempt", "index", "cpus":
-			kind = "integer"
-		case "dry_run", "lease":
-			kind = "boolean"
-		}
-		all = append(all, object{"name": name, "in": in, "schema": object{"type": kind}})
-	}
-	return all
 }
