@@ -15,7 +15,9 @@ func main() {
 	auth := flag.String("auth", "key", "key or entra")
 	flag.Parse()
 	o := stage.Options{StorageQueues: *queues == settings.OverStorageQueue, Entra: *auth == "entra"}
-	if !o.StorageQueues && *queues != settings.OverServiceBus || !o.Entra && *auth != "key" {
+	knownQueues := o.StorageQueues || *queues == settings.OverServiceBus
+	knownAuth := o.Entra || *auth == "key"
+	if !knownQueues || !knownAuth {
 		flag.Usage()
 		os.Exit(2)
 	}

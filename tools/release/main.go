@@ -26,10 +26,13 @@ func main() {
 	out := flag.String("out", "release", "folder for the archives")
 	platforms := flag.String("platforms", "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64", "as OS/ARCH")
 	flag.Parse()
+	if err := os.MkdirAll(*out, 0o755); err != nil {
+		log.Fatal(err)
+	}
 	var sums strings.Builder
 	for platform := range strings.FieldsSeq(*platforms) {
 		name, data, err := build(*version, platform)
-		if err = errors.Join(err, os.MkdirAll(*out, 0o755)); err == nil {
+		if err == nil {
 			err = os.WriteFile(filepath.Join(*out, name), data, 0o644)
 		}
 		if err != nil {
@@ -52,11 +55,17 @@ func build(version, platform string) (name string, data []byte, err error) {
 	system, arch, _ := strings.Cut(platform, "/")
 	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w -X github.com/ebb/ebb/internal/cli.version="+version, "-o", dir, "./cmd/ebb")
 	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch), os.Stderr
-	readme, err := os.ReadFile("README.md")
-	if err = errors.Join(err, cmd.Run(), os.WriteFile(filepath.Join(dir, "README.md"), readme, 0o644), os.CopyFS(dir, ebb.Examples())); err != nil {
+	if err := cmd.Run(); err != nil {
 		return "", nil, err
 	}
-	err = agentbuilds.Compile(".", dir, agentbuilds.Platforms...)
+	readme, err := os.ReadFile("README.md")
+	if err != nil {
+		return "", nil, err
+	}
+	err = errors.Join(
+		os.WriteFile(filepath.Join(dir, "README.md"), readme, 0o644),
+		os.CopyFS(dir, ebb.Examples()),
+		agentbuilds.Compile(".", dir, agentbuilds.Platforms...))
 	if err != nil {
 		return "", nil, err
 	}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/ebb/ebb/internal/config"
+	"github.com/ebb/ebb/internal/local/azure"
+	"github.com/ebb/ebb/internal/local/stack"
+)
+
+// check reads extraConfig as the handler will, which would not start if it could not.
+// What the deployment adds to each target is filled in with stand-ins.
+func check(values map[string]any) error {
+	extra, given := values["extraConfig"]
+	if !given {
+		extra = map[string]any{}
+	}
+	text, err := json.Marshal(extra)
+	if err != nil {
+		return err
+	}
+	_, err = config.Load(string(text), func(c *config.Config) {
+		addDeployedTargets(c, values)
+		addSeparateProjects(c, values)
+	})
+	if err != nil {
+		return fmt.Errorf("extraConfig, separateProjects or defaultSize would keep the app from starting:\n%w", err)
+	}
+	return nil
+}
+
+func addDeployedTargets(c *config.Config, values map[string]any) {
+	if c.Targets == nil {
+		c.Targets = map[string]config.Target{}
+	}
+	if c.DefaultTarget == "" {
+		c.DefaultTarget = config.Batch
+	}
+	size, _ := values["defaultSize"].(string)
+	for backend, deployed := range map[string]any{config.Batch: true, config.AKS: values["aks"], config.AzureML: values["azureml"], config.VM: values["vms"]} {
+		if deployed != true {
+			continue
+		}
+		target := c.Targets[backend]
+		target.Backend, target.Defaults.Size = backend, cmp.Or(target.Defaults.Size, size)
+		c.Targets[backend] = stack.SimTarget(target, time.Minute)
+	}
+}
+
+func addSeparateProjects(c *config.Config, values map[string]any) {
+	names, _ := values["separateProjects"].([]any)
+	if c.Projects == nil {
+		c.Projects = map[string]config.Project{}
+	}
+	for _, item := range names {
+		name := fmt.Sprint(item)
+		project := c.Projects[name]
+		project.Container = azure.Container + "-" + name
+		project.Identity = azure.IdentityOf(project.Container)
+		c.Projects[name] = project
+	}
+}
