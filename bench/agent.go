@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/ebb/ebb/client"
 	"github.com/ebb/ebb/internal/local/stack"
 	"github.com/ebb/ebb/job"
@@ -105,33 +103,4 @@ func idle(ctx context.Context, dir string) error {
 	_, err = toTheEnd(ctx, &client.Client{URL: s.URL, Key: s.Key}, job.Spec{Run: "sleep 30"})
 	report("agent_idle_peak_mb", peak())
 	return err
-}
-
-// watchAgents returns a function that ends the watch. It gives the most that the peaks of
-// an agent and its supervisor came to together, which counts their one program twice.
-func watchAgents() (peakMB func() float64) {
-	stop, result := make(chan struct{}), make(chan float64)
-	go func() {
-		for peak := 0.0; ; {
-			select {
-			case <-stop:
-				result <- peak
-				return
-			case <-time.After(500 * time.Millisecond):
-				peak = max(peak, agentsMB())
-			}
-		}
-	}()
-	return func() float64 { close(stop); return <-result }
-}
-
-func agentsMB() (sum float64) {
-	all, _ := procfs.AllProcs() // a process that cannot be read is not one of ours
-	for _, process := range all {
-		if name, _ := process.Comm(); name == "ebb-node" {
-			status, _ := process.NewStatus()
-			sum += float64(status.VmHWM) / 1e6
-		}
-	}
-	return sum
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,13 +18,8 @@ import (
 // Before that, it counts what jobs that nobody calls ask of Blob Storage.
 func roundTrips(ctx context.Context, dir string) error {
 	const jobs, following, quiet = 10, 5, 160 * time.Second
-	program, err := filepath.Abs(filepath.Join(dir, "ebb"))
+	program, err := buildCLI(ctx, dir)
 	if err != nil {
-		return err
-	}
-	build := exec.CommandContext(ctx, "go", "build", "-o", program, "./cmd/ebb")
-	build.Dir = root
-	if err := build.Run(); err != nil {
 		return err
 	}
 	var looks, usageWrites atomic.Int64

@@ -69,7 +69,8 @@ func history(ctx context.Context, dir string) error {
 			}
 			timed("sweep", func(ctx context.Context) error { _, err := r.Sweep(ctx, false); return err })
 			timed("list", func(ctx context.Context) error { _, err := r.Jobs(ctx, client.JobsOptions{}); return err })
-			if timed("submit", func(ctx context.Context) (err error) { j, err = r.submit(ctx); return err }); err == nil {
+			timed("submit", func(ctx context.Context) (err error) { j, err = r.submit(ctx); return err })
+			if err == nil {
 				err = r.await(ctx, j.ID)
 			}
 			if err != nil {

@@ -29,6 +29,15 @@ func quantile(values []float64, q float64) float64 {
 	return slices.Sorted(slices.Values(values))[int(math.Ceil(q*float64(len(values))))-1]
 }
 
+// bestMedian is the lowest among the medians of several series.
+func bestMedian(series [][]float64) float64 {
+	best := math.Inf(1)
+	for _, values := range series {
+		best = min(best, quantile(values, 0.5))
+	}
+	return best
+}
+
 // endings tells of a job's end without polling. It may come before the wait does.
 type endings struct{ channels sync.Map }
 

@@ -2,16 +2,15 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/ebb/ebb/client"
@@ -23,12 +22,12 @@ import (
 	"github.com/ebb/ebb/job"
 )
 
-// load is a folder of outputs.
+// load is a folder of files to send.
 type load struct {
 	name        string
 	files, size int64
 	rounds      int
-	// settings are tried for rclone, and the best one counts.
+	// settings are tried for rclone, and the best one counts. With none, only ebb runs.
 	settings [][]string
 }
 
@@ -69,10 +68,7 @@ func (l load) compare(ctx context.Context, dir string) error {
 			theirs[i] = append(theirs[i], seconds)
 		}
 	}
-	best := quantile(theirs[0], 0.5)
-	for _, seconds := range theirs {
-		best = min(best, quantile(seconds, 0.5))
-	}
+	best := bestMedian(theirs)
 	report("outputs_"+l.name+"_agent_s", quantile(ours, 0.5))
 	report("outputs_"+l.name+"_rclone_s", best)
 	report("outputs_"+l.name+"_rate_vs_rclone", best/quantile(ours, 0.5))
@@ -81,16 +77,16 @@ func (l load) compare(ctx context.Context, dir string) error {
 }
 
 func (l load) write(dir string) error {
-	err := os.MkdirAll(dir, 0o755)
-	for i := int64(0); i < l.files && err == nil; i++ {
-		var file *os.File
-		file, err = os.Create(filepath.Join(dir, fmt.Sprint(i)))
-		if err == nil {
-			_, err = io.CopyN(file, rand.Reader, l.size)
-			err = errors.Join(err, file.Sync(), file.Close())
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for number := range l.files {
+		if err := writeRandom(filepath.Join(dir, fmt.Sprint(number)), l.size); err != nil {
+			return err
 		}
 	}
-	return err
+	syscall.Sync()
+	return nil
 }
 
 // withAgent times from the job's last line until its end marker is written.
@@ -173,13 +169,4 @@ func withRclone(ctx context.Context, files string, setting []string) (seconds fl
 		"--no-check-dest", "--ignore-checksum", "--ignore-size", "--azureblob-disable-checksum", "--azureblob-no-check-container", "--azureblob-no-head-object")...)
 	cmd.Env = []string{"RCLONE_AZUREBLOB_ACCOUNT=" + account.Name, "RCLONE_AZUREBLOB_KEY=" + account.Key, "RCLONE_AZUREBLOB_ENDPOINT=" + account.BlobURL}
 	return timeCommand(cmd)
-}
-
-func timeCommand(cmd *exec.Cmd) (seconds float64, err error) {
-	start := time.Now()
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w\n%s", cmd.Path, err, out)
-	}
-	return time.Since(start).Seconds(), nil
 }

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"time"
 
@@ -71,14 +69,12 @@ func handler(ctx context.Context, dir string) error {
 	if _, err := many(ctx, 2*inFlight, inFlight, func(ctx context.Context) error { _, err := toTheEnd(ctx, c, job.Spec{Run: "true"}); return err }); err != nil {
 		return err
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.HandlerPID))
-	peak := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)
-	if peak == nil {
-		return errors.Join(errors.New("the handler's peak memory is unknown"), err)
+	peakMB := peakOf(s.HandlerPID)
+	if peakMB == 0 {
+		return errors.New("the handler's peak memory is unknown")
 	}
-	kB, err := strconv.ParseFloat(string(peak[1]), 64)
-	report("handler_rss_mb", kB*1024/1e6)
-	return err
+	report("handler_rss_mb", peakMB)
+	return nil
 }
 
 // coldStart times from starting the process to its first answer from the API.

@@ -120,12 +120,15 @@ func countRequests(ctx context.Context, dir, backend string) error {
 		Nodes    int            `json:"billing_nodes"`
 		Requests map[string]int `json:"requests_by_limit"`
 	}
-	if time.Sleep(period / 2); err == nil {
-		err = s.AskSim(ctx, http.MethodGet, "/sim/ledger", "", &before)
+	if err != nil {
+		return err
 	}
-	if time.Sleep(period); err == nil {
-		err = s.AskSim(ctx, http.MethodGet, "/sim/ledger", "", &after)
+	time.Sleep(period / 2)
+	if err := s.AskSim(ctx, http.MethodGet, "/sim/ledger", "", &before); err != nil {
+		return err
 	}
+	time.Sleep(period)
+	err = s.AskSim(ctx, http.MethodGet, "/sim/ledger", "", &after)
 	if err == nil && after.Nodes != jobs {
 		err = fmt.Errorf("%d nodes are left", after.Nodes)
 	}

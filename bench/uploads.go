@@ -10,10 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"syscall"
 	"time"
-
-	"github.com/prometheus/procfs"
 
 	"github.com/ebb/ebb/internal/local/emulators"
 	"github.com/ebb/ebb/internal/local/stack"
@@ -21,13 +19,7 @@ import (
 )
 
 // dataSet is what `ebb data put` is given.
-type dataSet struct {
-	name        string
-	files, size int64
-	rounds      int
-	// settings are tried for rclone, and the best one counts. With none, only ebb runs.
-	settings [][]string
-}
+type dataSet load
 
 var (
 	oneFile   = dataSet{"file", 1, 2_000_000_000, 3, largeFile.settings}
@@ -51,10 +43,9 @@ func (d dataSet) compare(ctx context.Context, dir string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	build := exec.CommandContext(ctx, "go", "build", "-o", filepath.Join(dir, "ebb"), "./cmd/ebb")
-	build.Dir = root
+	_, err = buildCLI(ctx, dir)
 	files := filepath.Join(dir, "files")
-	err = errors.Join(build.Run(), stage.Build(root, filepath.Join(dir, "app"), stage.Options{}), d.write(files))
+	err = errors.Join(err, stage.Build(root, filepath.Join(dir, "app"), stage.Options{}), d.write(files))
 	if err != nil {
 		return err
 	}
@@ -82,10 +73,7 @@ func (d dataSet) compare(ctx context.Context, dir string) error {
 	report(prefix+"_handler_peak_mb", worst.handlerMB)
 	report(prefix+"_resent_percent", 100*worst.resentShare)
 	if len(theirs) > 0 {
-		best := quantile(theirs[0], 0.5)
-		for _, seconds := range theirs {
-			best = min(best, quantile(seconds, 0.5))
-		}
+		best := bestMedian(theirs)
 		report(prefix+"_rclone_s", best)
 		report(prefix+"_time_vs_rclone", quantile(ours, 0.5)/best)
 	}
@@ -120,7 +108,8 @@ func (d dataSet) write(dir string) error {
 			return err
 		}
 	}
-	return exec.Command("sync").Run()
+	syscall.Sync()
+	return nil
 }
 
 // writeRandom leaves the rest of a longer file as it is.
@@ -189,37 +178,4 @@ func (d dataSet) startAzurite(dir string) (emulators.Emulator, error) {
 		return emulators.Azurite(nodeTools)
 	}
 	return emulators.AzuriteOnDisk(nodeTools, dir)
-}
-
-// runAndWatch looks at the process as it runs. The peak that Linux gives at its end would
-// include this process's own, from before the exec.
-func runAndWatch(cmd *exec.Cmd) (stdout string, peakMB float64, err error) {
-	var out, errOut strings.Builder
-	cmd.Stdout, cmd.Stderr = &out, &errOut
-	if err := cmd.Start(); err != nil {
-		return "", 0, err
-	}
-	ended := make(chan error)
-	go func() { ended <- cmd.Wait() }()
-	for {
-		select {
-		case err := <-ended:
-			if err != nil {
-				err = fmt.Errorf("%w\n%s", err, &errOut)
-			}
-			return out.String(), peakMB, err
-		case <-time.After(50 * time.Millisecond):
-			peakMB = max(peakMB, peakOf(cmd.Process.Pid))
-		}
-	}
-}
-
-// peakOf is 0 for a process that has ended.
-func peakOf(pid int) (megabytes float64) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0
-	}
-	status, _ := process.NewStatus()
-	return float64(status.VmHWM) / 1e6
 }
