@@ -51,7 +51,11 @@ func Queue(t *testing.T, q queue.Queue, dead queue.Receiver) {
 			if d.Count != count || d.ID == "" {
 				t.Errorf("delivery %d has count %d and id %q", count, d.Count, d.ID)
 			}
-			testkit.Check(t, map[bool]func(context.Context) error{false: d.Abandon, true: d.DeadLetter}[count == 3](ctx))
+			settle := d.Abandon
+			if count == 3 {
+				settle = d.DeadLetter
+			}
+			testkit.Check(t, settle(ctx))
 		}
 		testkit.Check(t, receive(t, dead, []byte("poison")).Complete(ctx))
 	})
