@@ -38,7 +38,11 @@ run: |
 	j := r.ends(id, job.ReasonExitCode)
 	running, most := 0, 0
 	for _, line := range strings.Fields(r.shared("trace")) {
-		running += map[bool]int{true: 1, false: -1}[line != "-"]
+		if line == "-" {
+			running--
+		} else {
+			running++
+		}
 		most = max(most, running)
 	}
 	if *j.Array != (job.ArrayCounts{Total: 12, Succeeded: 10, Failed: 2}) || *j.ExitCode != 7 || most < 2 || most > 3 {

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"math"
-	"strings"
 	"testing"
 	"time"
 
@@ -98,23 +97,17 @@ func TestCancelGivesGraceAndKeepsOutputs(t *testing.T) {
 }
 
 func TestEachFaultEndsRightOnEachBackEnd(t *testing.T) {
+	onlyOn := map[string]string{`"busy","count":3`: "aks", `"leave_parts"`: "vm"}
 	onEach(t, others, func(t *testing.T, target string) {
 		t.Parallel()
 		for fault, reason := range map[string]job.Reason{
 			`"throttle","count":3`: "", `"lost_reply"`: "", `"delete_fails","count":3`: "", `"drop_events"`: "", `"busy","count":3`: "", `"leave_parts"`: "",
 			`"capacity","count":1`: "", `"unusable","count":1`: "", `"quota"`: job.ReasonQuota, `"unusable"`: job.ReasonNodeFailed,
 		} {
-			if strings.Contains(fault, "busy") && target != "aks" || strings.Contains(fault, "parts") && target != "vm" {
+			if only, isSpecial := onlyOn[fault]; isSpecial && only != target {
 				continue
 			}
-			t.Run(fault, func(t *testing.T) {
-				r := dev(t, "")
-				r.fault(`{"kind":` + fault + `}`)
-				id := r.ends(r.submit("{target: "+target+", nodes: 2, "+countsItsRuns+"}"), reason).ID
-				if runs := r.shared(id); runs != map[bool]string{true: "ran\n"}[reason == ""] {
-					t.Errorf("the command left %q", runs)
-				}
-			})
+			t.Run(fault, func(t *testing.T) { endsDespite(t, target, fault, reason) })
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/ebb/ebb/internal/local/azure"
@@ -82,22 +80,11 @@ func TestAStoppedJobKeepsItsOutputsAndARetryItsSharedDirectory(t *testing.T) {
 	}
 }
 
-type lockedBuffer struct {
-	sync.Mutex
-	bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.Lock()
-	defer b.Unlock()
-	return b.Buffer.Write(p)
-}
-
 func TestASecretReachesEveryRankAndNothingElse(t *testing.T) {
 	needMPI(t)
 	const accountKey = "s3cr3t-account-key"
 	t.Setenv("EBB_TEST_SHARE_KEY", accountKey)
-	var seen, sent lockedBuffer
+	var seen, sent transcript
 	o := options(t)
 	o.Log = slog.New(slog.NewTextHandler(&seen, nil))
 	o.Sim = testkit.Conforming(t, azure.Options{Boot: boot, Observe: func(x azure.Exchange) {

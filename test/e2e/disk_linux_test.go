@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -16,31 +15,13 @@ import (
 	"github.com/ebb/ebb/internal/testkit"
 )
 
-// liveLog can be read while a process writes to it.
-type liveLog struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *liveLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *liveLog) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
 func TestDevWaitsOutAFullDisk(t *testing.T) {
 	t.Parallel()
 	p := &pair{rig: &rig{t: t}, binary: binary(t), devDir: t.TempDir(), simDir: t.TempDir()}
 	sim, _ := p.launch("sim", p.simDir, "--boot", boot.String())
 	// No sweep comes to the rescue, so the job ends only if its message survives.
 	server := exec.Command(p.binary, "dev", "--dir", p.devDir, "--port", "0", "--sim", sim.URL, "--sweep-every", "1h")
-	var log liveLog
+	var log transcript
 	server.Env, server.SysProcAttr, server.Stderr = []string{"PATH=" + os.Getenv("PATH"), "EBB_KEY=key"}, child.Attributes(), &log
 	testkit.Check(t, server.Start())
 	t.Cleanup(func() {

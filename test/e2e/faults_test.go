@@ -18,14 +18,21 @@ func TestEachFaultEndsRightAndLeavesNothing(t *testing.T) {
 		`"throttle","count":6`: "", `"lost_reply"`: "", `"delete_fails","count":4`: "", `"drop_events"`: "",
 		`"capacity","count":1`: "", `"unusable","count":1`: "", `"quota"`: job.ReasonQuota, `"unusable"`: job.ReasonNodeFailed,
 	} {
-		t.Run(fault, func(t *testing.T) {
-			r := dev(t, "")
-			r.fault(`{"kind":` + fault + `}`)
-			id := r.ends(r.submit("{nodes: 2, "+countsItsRuns+"}"), reason).ID
-			if runs := r.shared(id); runs != map[bool]string{true: "ran\n"}[reason == ""] {
-				t.Errorf("the command left %q", runs)
-			}
-		})
+		t.Run(fault, func(t *testing.T) { endsDespite(t, "batch", fault, reason) })
+	}
+}
+
+// endsDespite runs a job under a fault. Its command must run once if it succeeds, and else never.
+func endsDespite(t *testing.T, target, fault string, reason job.Reason) {
+	r := dev(t, "")
+	r.fault(`{"kind":` + fault + `}`)
+	id := r.ends(r.submit("{target: "+target+", nodes: 2, "+countsItsRuns+"}"), reason).ID
+	want := ""
+	if reason == "" {
+		want = "ran\n"
+	}
+	if runs := r.shared(id); runs != want {
+		t.Errorf("the command left %q, want %q", runs, want)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,13 +16,7 @@ import (
 // inFolder runs a script in dir, and returns what it prints.
 func inFolder(t *testing.T, dir, script string) string {
 	t.Helper()
-	cmd := exec.Command("bash", "-ec", script)
-	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, out)
-	}
-	return string(out)
+	return shell(t, dir, nil, "bash", "-ec", script)
 }
 
 func madeBy(t *testing.T, script string) string {

@@ -80,7 +80,11 @@ func TestKillingEbbAgainAndAgainRunsEachCommandOnceAndLeaksNothing(t *testing.T)
 func killAgainAndAgain(t *testing.T, target string) {
 	p, random := newPair(t), rand.New(rand.NewPCG(1, 2))
 	var ids []string
-	for round := range map[bool]int{true: 40, false: 20}[target == "batch"] {
+	rounds := 20
+	if target == "batch" {
+		rounds = 40
+	}
+	for round := range rounds {
 		if warm := round % 3 * 3; round%4 == 0 {
 			if target == "aks" || target == "azureml" {
 				warm = 0
