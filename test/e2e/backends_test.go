@@ -23,13 +23,6 @@ import (
 
 var backends, others = []string{"batch", "aks", "azureml", "vm"}, []string{"aks", "azureml", "vm"}
 
-func onEach(t *testing.T, targets []string, test func(*testing.T, string)) {
-	t.Parallel()
-	for _, target := range targets {
-		t.Run(target, func(t *testing.T) { test(t, target) })
-	}
-}
-
 func conforms(t *testing.T, backend string, o azure.Options) {
 	link, _ := testkit.Sim(t, o)
 	account, err := storage.FromName(azure.StorageAccount, link)

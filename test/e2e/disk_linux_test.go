@@ -1,17 +1,14 @@
 package e2e
 
 import (
-	"encoding/json"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/ebb/ebb/internal/local/child"
-	"github.com/ebb/ebb/internal/local/stack"
 	"github.com/ebb/ebb/internal/testkit"
 )
 
@@ -28,12 +25,7 @@ func TestDevWaitsOutAFullDisk(t *testing.T) {
 		testkit.Check(t, server.Process.Signal(os.Interrupt))
 		testkit.Check(t, server.Wait())
 	})
-	var endpoint stack.Endpoint
-	testkit.Eventually(t, "ebb dev is ready", func() bool {
-		data, err := os.ReadFile(filepath.Join(p.devDir, "endpoint.json"))
-		return err == nil && json.Unmarshal(data, &endpoint) == nil
-	})
-	r := attach(t, endpoint, p.simDir)
+	r := attach(t, awaitEndpoint(t, p.devDir), p.simDir)
 	id := r.submit("{mounts: [data], run: 'echo up; " + awaitsGo + "; echo done'}")
 	r.prints(id, "up", 1)
 

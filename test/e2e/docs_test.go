@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -15,17 +14,6 @@ import (
 
 	"github.com/ebb/ebb/internal/testkit"
 )
-
-func shell(t *testing.T, dir string, env []string, words ...string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), words[0], words[1:]...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%q: %v\n%s", words, err, out)
-	}
-	return string(out)
-}
 
 // released unpacks this platform's archive, away from the checkout.
 func released(t *testing.T) (dir string) {

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -9,21 +8,6 @@ import (
 	"github.com/ebb/ebb/internal/testkit"
 	"github.com/ebb/ebb/job"
 )
-
-func (r *rig) submitFile(file string, flags ...string) string {
-	r.t.Helper()
-	id, _ := r.ebb(0, "", append([]string{"submit", file}, flags...)...)
-	return strings.TrimSpace(id)
-}
-
-// output downloads one file with the CLI.
-func (r *rig) output(id, name string) string {
-	r.t.Helper()
-	dir := r.t.TempDir()
-	r.ebb(0, "", "get", id, name, "-o", dir)
-	data, _ := os.ReadFile(filepath.Join(dir, name)) // a missing file reads as empty
-	return string(data)
-}
 
 func TestEveryExampleHasAPlan(t *testing.T) {
 	r := dev(t, "")

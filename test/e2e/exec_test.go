@@ -1,82 +1,21 @@
 package e2e
 
 import (
-	"bytes"
-	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/creack/pty"
 
-	"github.com/ebb/ebb/internal/cli"
 	"github.com/ebb/ebb/internal/testkit"
 	"github.com/ebb/ebb/job"
 )
-
-// transcript can be read while it is written.
-type transcript struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (t *transcript) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.Write(p)
-}
-
-func (t *transcript) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.String()
-}
-
-// background is the CLI at work while the test goes on. It writes stdout and stderr to one transcript.
-type background struct {
-	*transcript
-	t     *testing.T
-	ctrlC context.CancelFunc
-	code  chan int
-}
-
-func (r *rig) background(stdin io.Reader, args ...string) *background {
-	ctx, ctrlC := context.WithCancel(r.t.Context())
-	b := &background{transcript: &transcript{}, t: r.t, ctrlC: ctrlC, code: make(chan int, 1)}
-	go func() { b.code <- cli.Main(ctx, args, r.getenv, stdin, b, b) }()
-	return b
-}
-
-func (r *rig) getenv(name string) string {
-	return map[string]string{"EBB_URL": r.Endpoint.URL, "EBB_KEY": r.Endpoint.Key, "TERM": "vt100"}[name]
-}
-
-func (b *background) prints(text string) {
-	b.t.Helper()
-	testkit.Eventually(b.t, "the command prints "+text, func() bool { return strings.Contains(b.String(), text) || len(b.code) > 0 })
-	testkit.Says(b.t, b.String(), text)
-}
-
-func (b *background) exits(want int) {
-	b.t.Helper()
-	if got := <-b.code; got != want {
-		b.t.Errorf("the command exited with %d, want %d\n%s", got, want, b)
-	}
-}
-
-func (r *rig) running(spec string) string {
-	id := r.submit(spec)
-	r.until(id, "the job runs", func(j job.Job) bool { return j.State == job.Running || j.State.Final() })
-	return id
-}
 
 // endless is an input that never ends.
 type endless struct{}

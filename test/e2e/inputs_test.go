@@ -13,19 +13,6 @@ import (
 	"github.com/ebb/ebb/job"
 )
 
-// inFolder runs a script in dir, and returns what it prints.
-func inFolder(t *testing.T, dir, script string) string {
-	t.Helper()
-	return shell(t, dir, nil, "bash", "-ec", script)
-}
-
-func madeBy(t *testing.T, script string) string {
-	t.Helper()
-	dir := t.TempDir()
-	inFolder(t, dir, script)
-	return dir
-}
-
 // inSimulator is a folder of the simulator's own.
 func (r *rig) inSimulator(name string) string {
 	dir := filepath.Join(r.share, "..", "..", name)

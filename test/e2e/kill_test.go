@@ -1,77 +1,17 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/ebb/ebb/internal/local/child"
-	"github.com/ebb/ebb/internal/local/stack"
 	"github.com/ebb/ebb/internal/testkit"
 	"github.com/ebb/ebb/job"
 )
-
-// pair is `ebb dev` beside an `ebb sim` that outlives it, as real processes.
-type pair struct {
-	*rig
-	binary, devDir, simDir string
-	kill                   func()
-}
-
-func (p *pair) launch(command, dir string, flags ...string) (e stack.Endpoint, kill func()) {
-	p.t.Helper()
-	file := filepath.Join(dir, "endpoint.json")
-	testkit.Check(p.t, os.RemoveAll(file))
-	cmd := exec.Command(p.binary, append([]string{command, "--dir", dir, "--port", "0"}, flags...)...)
-	cmd.Env, cmd.SysProcAttr = []string{"PATH=" + os.Getenv("PATH"), "EBB_KEY=key"}, child.Attributes()
-	testkit.Check(p.t, cmd.Start())
-	end := func(signal os.Signal) {
-		if cmd.Process.Signal(signal) == nil {
-			_ = cmd.Wait() // it reports the signal
-		}
-	}
-	p.t.Cleanup(func() { end(os.Interrupt) })
-	testkit.Eventually(p.t, "ebb "+command+" is ready", func() bool {
-		data, err := os.ReadFile(file)
-		return err == nil && json.Unmarshal(data, &e) == nil
-	})
-	if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 {
-		p.t.Errorf("endpoint.json: %v, %v", info, err)
-	}
-	return e, func() { end(os.Kill) }
-}
-
-var built = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-o", filepath.Join(testkit.Root(), "bin", "test", "ebb"), filepath.Join(testkit.Root(), "cmd", "ebb")).CombinedOutput()
-})
-
-func binary(t *testing.T) string {
-	if out, err := built(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return filepath.Join(testkit.Root(), "bin", "test", "ebb")
-}
-
-func newPair(t *testing.T) *pair {
-	t.Parallel()
-	p := &pair{rig: &rig{t: t}, binary: binary(t), devDir: t.TempDir(), simDir: t.TempDir()}
-	p.Endpoint, _ = p.launch("sim", p.simDir, "--boot", boot.String())
-	p.startDev()
-	return p
-}
-
-func (p *pair) startDev() {
-	var e stack.Endpoint
-	e, p.kill = p.launch("dev", p.devDir, "--sim", p.SimURL, "--sweep-every", "1s")
-	p.rig = attach(p.t, e, p.simDir)
-}
 
 func TestKillingEbbAgainAndAgainRunsEachCommandOnceAndLeaksNothing(t *testing.T) {
 	onEach(t, backends, killAgainAndAgain)

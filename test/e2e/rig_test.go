@@ -187,3 +187,32 @@ func (r *rig) sim(method, path, body string, out any) {
 func write(t *testing.T, dir, name, text string) {
 	testkit.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 }
+
+func (r *rig) submitFile(file string, flags ...string) string {
+	r.t.Helper()
+	id, _ := r.ebb(0, "", append([]string{"submit", file}, flags...)...)
+	return strings.TrimSpace(id)
+}
+
+// output downloads one file with the CLI.
+func (r *rig) output(id, name string) string {
+	r.t.Helper()
+	dir := r.t.TempDir()
+	r.ebb(0, "", "get", id, name, "-o", dir)
+	data, _ := os.ReadFile(filepath.Join(dir, name)) // a missing file reads as empty
+	return string(data)
+}
+
+func (r *rig) running(spec string) string {
+	id := r.submit(spec)
+	r.until(id, "the job runs", func(j job.Job) bool { return j.State == job.Running || j.State.Final() })
+	return id
+}
+
+// onEach runs a test once for each of the targets.
+func onEach(t *testing.T, targets []string, test func(*testing.T, string)) {
+	t.Parallel()
+	for _, target := range targets {
+		t.Run(target, func(t *testing.T) { test(t, target) })
+	}
+}
