@@ -64,3 +64,13 @@ func TestAStepTakesWhatOthersHaveLeft(t *testing.T) {
 		}
 	}
 }
+
+func TestAnArrayHasAStepOnlyIfAllItsIndexesAreThatFarApart(t *testing.T) {
+	for array, want := range map[string]string{"0-0": "1", "0-3": "1", "0-6:2": "2", "0,2,3,6": "1"} {
+		j := threeNodes
+		j.Array = array
+		if got := j.scriptVariables("0", "/work", "lab")["SLURM_ARRAY_TASK_STEP"]; got != want {
+			t.Errorf("%s has the step %s, want %s", array, got, want)
+		}
+	}
+}

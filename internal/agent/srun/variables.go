@@ -124,17 +124,27 @@ func (j Job) addIndex(v variables, index string) {
 	array, _ := indexes.Parse(j.Array) // ebb has checked it
 	all := array.Indexes
 	number, _ := strconv.Atoi(index) // the agent has written it
-	step := 1
-	if len(all) > 1 && all[len(all)-1]-all[0] == (all[1]-all[0])*(len(all)-1) {
-		step = all[1] - all[0]
-	}
 	v.set(j.Number+1+int64(slices.Index(all, number)), "JOB_ID", "JOBID")
 	v.set(j.Number, "ARRAY_JOB_ID")
 	v.set(index, "ARRAY_TASK_ID")
 	v.set(len(all), "ARRAY_TASK_COUNT")
 	v.set(slices.Min(all), "ARRAY_TASK_MIN")
 	v.set(slices.Max(all), "ARRAY_TASK_MAX")
-	v.set(step, "ARRAY_TASK_STEP")
+	v.set(stepBetween(all), "ARRAY_TASK_STEP")
+}
+
+// stepBetween is the distance from each index to the next, or 1 if those differ.
+func stepBetween(rising []int) int {
+	if len(rising) < 2 {
+		return 1
+	}
+	step := rising[1] - rising[0]
+	for i, index := range rising {
+		if index != rising[0]+i*step {
+			return 1
+		}
+	}
+	return step
 }
 
 // fileLetters are the values of a pattern such as slurm-%j.out, in a script with these variables.
