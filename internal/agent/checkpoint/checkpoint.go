@@ -46,8 +46,9 @@ type Keeper struct {
 
 	// stored has the hashes of this node's parts. It is nil until they have been listed.
 	stored *sync.Map
-	// read has the files whose parts are known, and lent those that came from the head's set.
+	// read has the files whose parts are known.
 	read map[node.Name]readFile
+	// lent has the files, links and folders that came from the head's set, as they were put back.
 	lent map[node.Name]fs.FileInfo
 	// sets are this node's own, as far as they have been written or read.
 	sets map[node.Round]node.Set

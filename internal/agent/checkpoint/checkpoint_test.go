@@ -220,3 +220,16 @@ func TestADamagedPartIsNotRestored(t *testing.T) {
 	_, err := k.PutBack(t.Context())
 	testkit.Says(t, err, "a.state", "a stored part is damaged")
 }
+
+func TestANodeGetsBackItsOwnLinksAndTheHeadsLatest(t *testing.T) {
+	s := newStorage(t)
+	head, other := s.start(1, 0, 2), s.start(1, 1, 2)
+	testkit.Check(t, s.save(head, 1, "mkdir ckpt; cd ckpt; touch rank0 step1; ln -s rank0 own; ln -s step1 latest"))
+	testkit.Check(t, s.save(other, 1, "mkdir ckpt; cd ckpt; touch rank1; ln -s rank1 own"))
+	head, other = s.start(2, 0, 2), s.start(2, 1, 2)
+	s.expect(other, "readlink ckpt/own ckpt/latest", "rank1\nstep1\n")
+
+	testkit.Check(t, s.save(head, 1, "cd ckpt; mv step1 step2; ln -sf step2 latest"))
+	testkit.Check(t, s.save(other, 1, "true"))
+	s.expect(s.start(3, 1, 2), "readlink ckpt/own ckpt/latest", "rank1\nstep2\n")
+}

@@ -36,6 +36,7 @@ func (k *Keeper) PutBack(ctx context.Context) (restored Restored, err error) {
 	}
 	defer root.Close()
 	k.read, k.lent = map[node.Name]readFile{}, map[node.Name]fs.FileInfo{}
+	isOwn := map[node.Name]bool{}
 	for _, rank := range slices.Compact([]int{k.Rank, 0}) {
 		if rank >= round.Nodes {
 			continue
@@ -44,10 +45,13 @@ func (k *Keeper) PutBack(ctx context.Context) (restored Restored, err error) {
 		if err != nil {
 			return restored, err
 		}
+		files := slices.DeleteFunc(slices.Clone(set.Files), func(file node.SavedFile) bool { return isOwn[file.Path] })
 		if rank == k.Rank {
 			k.latest = new(set)
+			for _, file := range files {
+				isOwn[file.Path] = true
+			}
 		}
-		files := slices.DeleteFunc(slices.Clone(set.Files), func(file node.SavedFile) bool { return k.read[file.Path].info != nil })
 		if err := k.fetchFiles(ctx, root, round.Folder+node.PartsPrefix(k.Group, rank), files); err != nil {
 			return restored, err
 		}
@@ -92,13 +96,13 @@ func (k *Keeper) fetchPart(ctx context.Context, root *os.Root, name node.Name, o
 // and returns how many they are. One that is not remembered is only read again.
 func (k *Keeper) remember(root *os.Root, files []node.SavedFile, rank int) (count int) {
 	for _, file := range files {
-		if !file.IsFile() {
-			continue
-		}
-		count++
 		name := string(file.Path)
-		_ = errors.Join(root.Chmod(name, file.Mode.Perm()), root.Chtimes(name, file.Modified, file.Modified))
-		if info, _ := root.Stat(name); rank == k.Rank {
+		if file.IsFile() {
+			count++
+			_ = errors.Join(root.Chmod(name, file.Mode.Perm()), root.Chtimes(name, file.Modified, file.Modified))
+		}
+		info, _ := root.Lstat(name)
+		if rank == k.Rank {
 			k.read[file.Path] = readFile{info, file.Parts}
 		} else {
 			k.lent[file.Path] = info

@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -70,16 +69,13 @@ func (k *Keeper) look() (s snapshot, err error) {
 	if len(entries) > mostFiles {
 		err = fmt.Errorf("%w: it has %d files, and the limit is %d; pack them into an archive", errUnusable, len(entries), mostFiles)
 	}
+	entries = slices.DeleteFunc(entries, func(entry node.Entry) bool { return k.isAsLent(string(entry.Path)) })
 	for i := 0; i < len(entries) && err == nil; i++ {
 		next := item{Entry: entries[i]}
 		if next.IsFile() {
-			err = next.open(filepath.Join(k.Dir, filepath.FromSlash(string(next.Path))))
+			err = next.open(k.onDisk(string(next.Path)))
 		}
-		if isUnchanged(k.lent[next.Path], next.info) {
-			next.file.Close()
-		} else {
-			s = append(s, next)
-		}
+		s = append(s, next)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		err = notWhole{"a file", "came and went"}
