@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -106,5 +107,46 @@ func TestEachIndexHasItsOwnCheckpointUntilItSucceeds(t *testing.T) {
 	says(t, b.text(node.TicketsBlob), "3 0\n", "4 0\n")
 	if left := b.next("").blobs; len(left) > 0 {
 		t.Errorf("left: %v", slices.Collect(maps.Keys(left)))
+	}
+}
+
+// outputNames lists all that a node has put in its manifest as kept.
+func (a *attempt) outputNames(rank int) string {
+	var names []string
+	for text := range strings.Lines(a.text(node.ManifestBlob(strconv.Itoa(rank)))) {
+		var line node.Line
+		check(a.t, json.Unmarshal([]byte(text), &line))
+		if line.Step == node.Kept {
+			names = append(names, string(line.Path))
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(names, " ")
+}
+
+func TestTheHeadsCheckpointIsNoOutputOfANodeThatOnlyReadsIt(t *testing.T) {
+	const writeCheckpoint = "mkdir -p state/5; echo old >state/5/model; ln -s 5 state/latest"
+	for name, c := range map[string]struct{ onOtherNode, outputs, wantNames, blob, wantText string }{
+		"it only reads":            {"cat state/latest/model", "state", "", "state/5/model", ""},
+		"only a link is an output": {"cat state/latest/model", "state/latest", "", "state/latest/model", ""},
+		"it writes the file":       {"echo own >state/5/model", "state/5/model", "node-1/state/5/model", "state/5/model", "own\n"},
+		"it writes through a link": {"echo own >state/latest/model", "state/latest", "node-1/state/latest node-1/state/latest/model", "state/latest/model", "own\n"},
+		"it adds a file":           {"echo own >state/5/more", "state/5", "node-1/state/5 node-1/state/5/more", "state/5/more", "own\n"},
+		"it renames the file":      {"mv state/5/model best", "best", "node-1/best", "best", "old\n"},
+		"it links to the file":     {"ln -s state/5/model best", "best state", "node-1/best", "best", "old\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			first := withCheckpoint(t, 2, "if [ $EBB_NODE_RANK = 0 ]; then "+writeCheckpoint+"; fi")
+			first.Launcher = "each"
+			first.expectEnd(succeeded)
+			second := first.next("if [ $EBB_NODE_RANK = 0 ]; then echo new >state/5/model; else " + c.onOtherNode + "; fi")
+			second.Outputs = strings.Fields(c.outputs)
+			second.expectEnd(succeeded)
+			if got := second.outputNames(1); got != c.wantNames {
+				t.Errorf("the other node kept %q, want %q", got, c.wantNames)
+			}
+			second.expect("out/node-1/"+c.blob, c.wantText)
+		})
 	}
 }

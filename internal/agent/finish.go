@@ -127,6 +127,9 @@ func (a *agent) keepOutputs(log *appender.Appender, dir, part string) {
 		Storage: a.azure, Patterns: a.Outputs, Except: a.given, Manifest: a.manifest,
 		Tick: a.Times.Tick, Stall: a.Times.Stall, Progress: a.madeProgress, PartsAtOnce: 1,
 	}
+	if a.saver != nil {
+		keeper.IsAnothers = a.saver.IsOnlyLent
+	}
 	if a.Array != nil && a.Shared == "" {
 		keeper.PartsAtOnce = a.slotCount()
 	}

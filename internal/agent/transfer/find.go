@@ -40,6 +40,12 @@ type finder struct {
 // find returns all that the patterns name, in order of path, and the patterns
 // that name nothing. A folder stands for everything in it.
 func find(dir string, patterns []string, progress func()) (all []found, unmatched []string) {
+	return findExcept(dir, patterns, nil, progress)
+}
+
+// findExcept passes over the paths of which leftOut is true, unless that is nil. A link
+// to such a path is replaced with its content, like any other link that leads out.
+func findExcept(dir string, patterns []string, leftOut func(name string) bool, progress func()) (all []found, unmatched []string) {
 	f := finder{dir: realPath(dir), found: map[string]found{}, progress: progress}
 	for _, pattern := range patterns {
 		names := f.match(path.Clean(pattern))
@@ -49,6 +55,9 @@ func find(dir string, patterns []string, progress func()) (all []found, unmatche
 		for _, name := range names {
 			f.add(name)
 		}
+	}
+	if leftOut != nil {
+		maps.DeleteFunc(f.found, func(name string, _ found) bool { return leftOut(name) })
 	}
 	f.followLinksOut()
 	// The directory itself is no output. If it cannot be read, the patterns stand for what it held.

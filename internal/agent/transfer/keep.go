@@ -31,8 +31,10 @@ type Keeper struct {
 	Storage Uploader
 	// Patterns are the spec's outputs.
 	Patterns []string
-	// Except is left out.
+	// Except is left out. A link to it stays a link, since the user has those files.
 	Except Given
+	// IsAnothers, if set, is true of a path that holds only a copy of another node's work. That is left out too.
+	IsAnothers func(name string) bool
 	// Manifest takes one whole line in each write.
 	Manifest io.Writer
 	// Tick is the pause before a file is tried again, and Stall how long a part may
@@ -62,7 +64,7 @@ var errStalled = errors.New("sending made no progress for too long")
 // A file that fails does not stop the others.
 func (k *Keeper) Keep(ctx context.Context, dir, part string) Report {
 	k.record(node.Line{Step: node.Started, Part: part})
-	all, unmatched := find(dir, k.Patterns, k.Progress)
+	all, unmatched := findExcept(dir, k.Patterns, k.IsAnothers, k.Progress)
 	all = slices.DeleteFunc(all, func(item found) bool { return k.Except.has(dir, string(item.Path)) })
 	for _, item := range all {
 		k.recordItem(part, item, stepOnceFound(item))
