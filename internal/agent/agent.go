@@ -12,17 +12,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ebb/ebb/internal/agent/checkpoint"
-
-	"github.com/ebb/ebb/internal/agent/usage"
-
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/ebb/ebb/internal/agent/appender"
+	"github.com/ebb/ebb/internal/agent/checkpoint"
 	"github.com/ebb/ebb/internal/agent/peers"
 	"github.com/ebb/ebb/internal/agent/remote"
 	"github.com/ebb/ebb/internal/agent/supervise"
 	"github.com/ebb/ebb/internal/agent/transfer"
+	"github.com/ebb/ebb/internal/agent/usage"
 	"github.com/ebb/ebb/internal/node"
 )
 

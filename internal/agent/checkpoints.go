@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ebb/ebb/internal/agent/appender"
-
 	"github.com/ebb/ebb/internal/agent/checkpoint"
 	"github.com/ebb/ebb/internal/agent/cloud"
 	"github.com/ebb/ebb/internal/agent/supervise"

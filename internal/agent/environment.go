@@ -10,10 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebb/ebb/internal/agent/supervise"
-
 	"github.com/ebb/ebb/internal/agent/hardware"
 	"github.com/ebb/ebb/internal/agent/mpirun"
+	"github.com/ebb/ebb/internal/agent/supervise"
 )
 
 // jobHosts are the nodes that a command may use. Each index of an array is a job

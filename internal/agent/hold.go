@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/ebb/ebb/internal/agent/supervise"
-
 	"github.com/ebb/ebb/internal/node"
 )
 

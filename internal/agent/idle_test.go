@@ -11,9 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb/ebb/internal/testkit"
-
 	"github.com/ebb/ebb/internal/node"
+	"github.com/ebb/ebb/internal/testkit"
 )
 
 func TestNodesMustHaveBeenIdleAtTheSameTime(t *testing.T) {

@@ -18,7 +18,6 @@ import (
 	"syscall"
 
 	"github.com/ebb/ebb/internal/agent/answer"
-
 	"github.com/ebb/ebb/internal/agent/cloud"
 	"github.com/ebb/ebb/internal/agent/mpirun"
 	"github.com/ebb/ebb/internal/agent/srun"

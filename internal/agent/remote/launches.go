@@ -1,8 +1,6 @@
 package remote
 
-import (
-	"sync"
-)
+import "sync"
 
 // An MPI library kills all ranks as soon as one leaves before its time. So a stop has
 // two rounds. First every rank ends its processes, but stays. Once that is over on all
