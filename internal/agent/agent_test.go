@@ -78,14 +78,14 @@ func TestAJobEndsAtItsDeadlineOrBeforeItsBackstop(t *testing.T) {
 
 func TestABackstopThatEbbHasMovedCounts(t *testing.T) {
 	a := newAttempt(t, 1, "sleep 0.1")
-	check(t, a.Write(t.Context(), node.UntilBlob, []byte(node.FormatUntil(a.until))))
+	check(t, a.Write(t.Context(), node.UntilBlob, []byte(node.FormatLimits(a.until, 0))))
 	a.until = time.Now()
 	a.expectEnd(succeeded)
 }
 
 func TestNoMovedBackstopOutlastsTheWorksOwnLimit(t *testing.T) {
 	a := newAttempt(t, 1, "sleep 9999")
-	check(t, a.Write(t.Context(), node.UntilBlob, []byte(node.FormatUntil(a.until))))
+	check(t, a.Write(t.Context(), node.UntilBlob, []byte(node.FormatLimits(a.until, 0))))
 	a.Times.Hold = time.Millisecond
 	a.expectEnd(node.End{Cause: node.CauseDeadline, Detail: node.NearBackstop})
 }

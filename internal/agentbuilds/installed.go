@@ -50,7 +50,7 @@ func canActAsAgent() bool {
 }
 
 func compileEmbedded(p Platform, log *slog.Logger) (string, error) {
-	return Compiled(Embedded, p, func() {
+	return compiled(Embedded, p, func() {
 		log.Warn("compiling the nodes' agent, once for this version of ebb", "platform", p.OS+"/"+p.Arch)
 	})
 }

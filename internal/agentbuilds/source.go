@@ -13,9 +13,9 @@ import (
 // root package can embed go.mod, so that package sets this.
 var Embedded fs.FS
 
-// Compiled locates an agent that is built from a module's source, and builds it if
+// compiled locates an agent that is built from a module's source, and builds it if
 // the user's cache does not have it yet. announce is called before that.
-func Compiled(source fs.FS, p Platform, announce func()) (string, error) {
+func compiled(source fs.FS, p Platform, announce func()) (string, error) {
 	cache, cacheErr := os.UserCacheDir()
 	version, versionErr := hashOf(source)
 	err := errors.Join(cacheErr, versionErr)

@@ -23,7 +23,7 @@ func TestAnAgentIsCompiledOnceForEachVersionOfItsSource(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	compilations := 0
 	for _, word := range []string{"old", "new", "old"} {
-		file, err := Compiled(moduleThatPrints(word), Host, func() { compilations++ })
+		file, err := compiled(moduleThatPrints(word), Host, func() { compilations++ })
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -66,14 +66,14 @@ func (l Launch) Variables() map[string]string {
 		VarSHA256:   l.AgentSHA256,
 		VarFolder:   l.FolderURL,
 		VarIdentity: l.Identity,
-		VarUntil:    FormatUntil(l.Until),
+		VarUntil:    formatUntil(l.Until),
 	}
 }
 
-// FormatUntil writes a backstop for VarUntil or UntilBlob.
-func FormatUntil(t time.Time) string { return strconv.FormatInt(t.Unix(), 10) }
+// formatUntil writes a backstop for VarUntil or UntilBlob.
+func formatUntil(t time.Time) string { return strconv.FormatInt(t.Unix(), 10) }
 
-// ParseUntil reads what FormatUntil wrote.
+// ParseUntil reads the value of VarUntil.
 func ParseUntil(text string) (time.Time, error) {
 	seconds, err := strconv.ParseInt(text, 10, 64)
 	return time.Unix(seconds, 0), err
@@ -83,9 +83,9 @@ func ParseUntil(text string) (time.Time, error) {
 // a space and Times.Run in nanoseconds.
 func FormatLimits(backstop time.Time, run time.Duration) string {
 	if run == 0 {
-		return FormatUntil(backstop)
+		return formatUntil(backstop)
 	}
-	return fmt.Sprintf("%s %d", FormatUntil(backstop), run)
+	return fmt.Sprintf("%s %d", formatUntil(backstop), run)
 }
 
 // ParseLimits reads what FormatLimits wrote.

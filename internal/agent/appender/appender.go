@@ -38,8 +38,8 @@ type Options struct {
 	Sent func()
 }
 
-// ErrStalled means that Blob Storage took nothing for Options.Stall.
-var ErrStalled = errors.New("no answer from Blob Storage")
+// errStalled means that Blob Storage took nothing for Options.Stall.
+var errStalled = errors.New("no answer from Blob Storage")
 
 // Appender is the only writer of its blob. It is safe for concurrent use.
 type Appender struct {
@@ -105,7 +105,7 @@ func (a *Appender) flush(timeout func() <-chan time.Time) error {
 		a.hurryUp()
 		inTime := a.awaitChange(timeout())
 		if !inTime {
-			a.giveUp(ErrStalled)
+			a.giveUp(errStalled)
 		}
 	}
 	return a.broken

@@ -120,7 +120,7 @@ func TestWritersWaitInAnOutageUntilTheBlobIsGivenUp(t *testing.T) {
 		}()
 		time.Sleep(time.Minute)
 		err := a.Flush()
-		if n := <-accepted; !errors.Is(err, ErrStalled) || n > backlog+2*largestBlock {
+		if n := <-accepted; !errors.Is(err, errStalled) || n > backlog+2*largestBlock {
 			t.Errorf("%d bytes were held in memory (%v)", n, err)
 		}
 		time.Sleep(time.Minute) // the sender leaves after its pause

@@ -40,7 +40,7 @@ type Cloud struct {
 
 // New contacts nothing. identity is the resource id of the node's managed identity.
 func New(folderURL, identity string) (*Cloud, error) {
-	socket := os.Getenv(SimulatorSocket)
+	socket := os.Getenv(socketVariable)
 	c := &Cloud{client: &http.Client{Transport: newTransport(socket)}, folderURL: folderURL}
 	c.options = azcore.ClientOptions{Transport: c.client, InsecureAllowCredentialWithHTTP: socket != ""}
 	var err error

@@ -53,7 +53,7 @@ func simulated(t *testing.T, blobs http.HandlerFunc) (*Cloud, *socketServer) {
 	})}}
 	server.Start()
 	t.Cleanup(server.Close)
-	t.Setenv(SimulatorSocket, listener.Addr().String())
+	t.Setenv(socketVariable, listener.Addr().String())
 	// Tokens are kept for the whole process, by identity.
 	c, err := New(folder, "/identities/"+dir)
 	check(t, err)

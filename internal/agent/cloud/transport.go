@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// SimulatorSocket is the variable through which a simulated node names the
+// socketVariable is the variable through which a simulated node names the
 // simulator. The agent then dials nothing else, whatever a URL says.
-const SimulatorSocket = "EBBSIM_SOCKET"
+const socketVariable = "EBBSIM_SOCKET"
 
 const (
 	// silenceLimit ends a connection on which nothing moves. A limit on the whole

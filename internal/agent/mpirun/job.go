@@ -1,10 +1,10 @@
 // Package mpirun is $EBB_MPIRUN. It calls the launcher of whichever MPI library the job
 // has, and makes up for the ways in which those differ.
 //
-// Launch adds the job's hosts to the user's options, and puts Rank before the user's
-// program. Rank binds that program to its share of the node. The library reaches other
-// nodes through package remote, which also brings the caller's variables there. On
-// SIGTERM, Launch has the ranks stopped while the library goes on as if nothing happened.
+// As ebb-mpirun, the agent's program adds the job's hosts to the user's options, and puts ebb-rank
+// before the user's program. ebb-rank binds that program to its share of the node. The library reaches
+// other nodes through package remote, which also brings the caller's variables there. On SIGTERM,
+// ebb-mpirun has the ranks stopped while the library goes on as if nothing happened.
 package mpirun
 
 import (
@@ -18,11 +18,11 @@ import (
 	"github.com/ebb/ebb/internal/agent/supervise"
 )
 
-// RankName is the agent's program when it runs one rank.
-const RankName = "ebb-rank"
+// rankName is the agent's program when it runs one rank.
+const rankName = "ebb-rank"
 
 // Names are all under which the agent's program has a part in a launch.
-var Names = []string{supervise.LauncherName, RankName, remote.ShellName, supervise.RemoteName}
+var Names = []string{supervise.LauncherName, rankName, remote.ShellName, supervise.RemoteName}
 
 // Job is what a launch needs to know. It is a file in the folder of the agent's socket.
 type Job struct {
@@ -70,12 +70,12 @@ func Defaults(folder string) []string {
 func Main(program string, args []string) (exitCode int, err error) {
 	folder := remote.Folder(filepath.Dir(program))
 	switch filepath.Base(program) {
-	case RankName:
-		return Rank(folder, args)
+	case rankName:
+		return runRank(folder, args)
 	case remote.ShellName:
 		return folder.Shell(args, os.Environ(), os.Stdin, os.Stdout, os.Stderr)
 	case supervise.RemoteName:
 		return 0, folder.Help(args)
 	}
-	return Launch(folder, args)
+	return runLaunch(folder, args)
 }

@@ -29,8 +29,8 @@ type launch struct {
 	stopping, exited chan struct{}
 }
 
-// Launch runs the user's arguments on the job's nodes, and returns the launcher's exit code.
-func Launch(folder remote.Folder, args []string) (int, error) {
+// runLaunch runs the user's arguments on the job's nodes, and returns the launcher's exit code.
+func runLaunch(folder remote.Folder, args []string) (int, error) {
 	job, err := readJob(folder)
 	if err != nil {
 		return 0, err
@@ -65,7 +65,7 @@ func (l *launch) prepare(args []string) error {
 	if library == intelMPI {
 		launcher = behindScript(launcher)
 	}
-	line := l.lineFor(library, args, filepath.Join(string(l.folder), RankName), os.Getenv)
+	line := l.lineFor(library, args, filepath.Join(string(l.folder), rankName), os.Getenv)
 	orders := orders{Bind: line.ebbBinds, Grace: l.Grace, Limits: OwnLimits(), Path: line.path}
 	if line.inCallersDir {
 		orders.Dir, _ = os.Getwd() // with none, the library has its way

@@ -151,7 +151,7 @@ func (j Job) hydraLine(l library, c call, wrapper string, getenv func(string) st
 	if !userNamesHosts && !c.has("ppn", "perhost", "grr", "rr") {
 		added = append(added, "-ppn", strconv.Itoa(j.slots(sum(c.values("np", "n")), 0)[0]))
 	}
-	// MPICH aborts on a node that lacks the caller's folder. Rank goes there instead.
+	// MPICH aborts on a node that lacks the caller's folder. runRank goes there instead.
 	if l == mpich && !c.namesDir() && !c.has("configfile") {
 		added = append(added, "-wdir", "/")
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/ebb/ebb/internal/node"
 )
 
-// orders go from Launch to each Rank.
+// orders go from runLaunch to each runRank.
 type orders struct {
 	Bind  bool
 	Grace time.Duration
@@ -45,8 +45,8 @@ func takeOrders() (launch string, o orders, err error) {
 	return launch, o, errors.Join(os.Unsetenv(remote.LaunchVariable), os.Unsetenv(ordersVariable))
 }
 
-// Rank runs the user's program as one rank, and returns its exit code.
-func Rank(folder remote.Folder, words []string) (int, error) {
+// runRank runs the user's program as one rank, and returns its exit code.
+func runRank(folder remote.Folder, words []string) (int, error) {
 	// The library sends its signals to the whole group, so the program gets them by itself.
 	signal.Notify(make(chan os.Signal, 1), signalsForRanks...)
 	launch, orders, err := takeOrders()

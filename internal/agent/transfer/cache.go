@@ -67,8 +67,8 @@ func (c *Cache) Close() {
 	}
 }
 
-// Expect makes room for an input, or says that there is none.
-func (c *Cache) Expect(bytes int64) error {
+// expect makes room for an input, or says that there is none.
+func (c *Cache) expect(bytes int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.OnShare {
@@ -89,8 +89,8 @@ func (c *Cache) Expect(bytes int64) error {
 	return nil
 }
 
-// Placed says that some of what was expected is on the disk.
-func (c *Cache) Placed(bytes int64) {
+// placed says that some of what was expected is on the disk.
+func (c *Cache) placed(bytes int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.toCome = max(c.toCome-bytes, 0)
@@ -116,8 +116,8 @@ func (c *Cache) drop(name string) {
 	delete(c.sizes, name)
 }
 
-// Read reports whether it has filled the empty buffer.
-func (c *Cache) Read(key tree.Hash, into *bytes.Buffer) bool {
+// read reports whether it has filled the empty buffer.
+func (c *Cache) read(key tree.Hash, into *bytes.Buffer) bool {
 	name := key.String()
 	c.mu.Lock()
 	size, kept := c.sizes[name]
@@ -138,9 +138,9 @@ func (c *Cache) Read(key tree.Hash, into *bytes.Buffer) bool {
 	return err == nil
 }
 
-// Keep stores content, if a later job might want it and there is room. A reader knows
+// keep stores content, if a later job might want it and there is room. A reader knows
 // one that was cut short by its length or its hash.
-func (c *Cache) Keep(key tree.Hash, content []byte) {
+func (c *Cache) keep(key tree.Hash, content []byte) {
 	if c.Dir == "" || !c.JobsFollow {
 		return
 	}

@@ -46,30 +46,30 @@ type Filler struct {
 	memory *semaphore.Weighted
 }
 
-// InputError says which input could not be put in place.
-type InputError struct {
+// inputError says which input could not be put in place.
+type inputError struct {
 	Path node.Name
 	Err  error
 }
 
-func (e *InputError) Error() string {
+func (e *inputError) Error() string {
 	if e.Path == "." {
 		return fmt.Sprintf("cannot fetch the working directory's files (%v)", e.Err)
 	}
 	return fmt.Sprintf("cannot fetch the input %s (%v)", e.Path.Text(), e.Err)
 }
 
-func (e *InputError) Unwrap() error { return e.Err }
+func (e *inputError) Unwrap() error { return e.Err }
 
 func naming(input node.Input, err error) error {
-	if _, named := errors.AsType[*InputError](err); err == nil || named {
+	if _, named := errors.AsType[*inputError](err); err == nil || named {
 		return err
 	}
-	return &InputError{input.Path, err}
+	return &inputError{input.Path, err}
 }
 
 // Fill lets a later input replace the files of an earlier tree or folder. The first
-// failure ends it, with an *InputError.
+// failure ends it, with an *inputError.
 func (f *Filler) Fill(ctx context.Context, inputs []node.Input) error {
 	f.memory = semaphore.NewWeighted(piecesAtOnce * tree.PartSize)
 	var single []file
@@ -155,10 +155,10 @@ func (f *Filler) fetchTree(ctx context.Context, input node.Input) error {
 	read := func(ctx context.Context, blob string, hash tree.Hash, into *bytes.Buffer) error {
 		return f.readOfTree(ctx, cmp.Or(input.Store, f.Store), blob, hash, into)
 	}
-	fetcher := tree.Fetcher{Read: read, Root: f.Root, Done: f.Cache.Placed}
+	fetcher := tree.Fetcher{Read: read, Root: f.Root, Done: f.Cache.placed}
 	root, err := fetcher.ReadRoot(ctx, id)
 	if err == nil {
-		err = f.Cache.Expect(root.Bytes)
+		err = f.Cache.expect(root.Bytes)
 	}
 	if err != nil {
 		return err
@@ -168,7 +168,7 @@ func (f *Filler) fetchTree(ctx context.Context, input node.Input) error {
 
 func (f *Filler) readOfTree(ctx context.Context, store, blob string, hash tree.Hash, into *bytes.Buffer) error {
 	// An earlier job may have changed anything on this disk.
-	if f.Cache.Read(hash, into) && tree.HashOf(into.Bytes()) == hash {
+	if f.Cache.read(hash, into) && tree.HashOf(into.Bytes()) == hash {
 		return nil
 	}
 	err := f.persist(ctx, func() error {
@@ -185,7 +185,7 @@ func (f *Filler) readOfTree(ctx context.Context, store, blob string, hash tree.H
 		err = tree.Verify(blob, hash, into.Bytes())
 	}
 	if err == nil {
-		f.Cache.Keep(hash, into.Bytes())
+		f.Cache.keep(hash, into.Bytes())
 	}
 	return err
 }

@@ -139,7 +139,7 @@ func TestAnInputThatFailsIsNamed(t *testing.T) {
 		"HTTP 404": at("a", "gone"), "escapes": at("out/a", "url"), "no blob is in that folder": at("b", "none/"),
 		"outside the folder": at("c", "odd/"), "is damaged": damaged,
 	} {
-		failure, named := errors.AsType[*InputError](w.fill(t, dir, input))
+		failure, named := errors.AsType[*inputError](w.fill(t, dir, input))
 		if !named || failure.Path != input.Path || !strings.Contains(failure.Error(), want) {
 			t.Errorf("%s: %v", input.Path, failure)
 		}

@@ -47,7 +47,7 @@ func (f *Filler) fetchFile(ctx context.Context, file file) error {
 			return err
 		}
 	}
-	err := f.Cache.Expect(file.Bytes)
+	err := f.Cache.expect(file.Bytes)
 	if err != nil {
 		return err
 	}
@@ -114,12 +114,12 @@ func (f *Filler) withPiece(ctx context.Context, file file, span cloud.Span, use 
 		return err
 	}
 	defer f.memory.Release(length)
-	defer f.Cache.Placed(length)
+	defer f.Cache.placed(length)
 
 	content := bytes.NewBuffer(make([]byte, 0, length+bytes.MinRead))
 	key := tree.HashOf(fmt.Append(nil, file.URL, "\n", file.version, "\n", file.Bytes, "\n", span.Offset))
 	recognisable := file.version != "" || file.Settled
-	if recognisable && f.Cache.Read(key, content) && int64(content.Len()) == length {
+	if recognisable && f.Cache.read(key, content) && int64(content.Len()) == length {
 		return use(content)
 	}
 	err = f.persist(ctx, func() error { return f.readPiece(ctx, file, span, content) })
@@ -127,7 +127,7 @@ func (f *Filler) withPiece(ctx context.Context, file file, span cloud.Span, use 
 		return err
 	}
 	if recognisable {
-		f.Cache.Keep(key, content.Bytes())
+		f.Cache.keep(key, content.Bytes())
 	}
 	return use(content)
 }
