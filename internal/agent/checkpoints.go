@@ -148,8 +148,7 @@ func (s *saver) finish(end node.End) {
 		return
 	}
 	s.stop()
-	const bySignal = 128
-	exitedInOrder := end.Cause == node.CauseExit && end.Code <= bySignal
+	exitedInOrder := end.Cause == node.CauseExit && end.Code <= node.BySignal
 	if !exitedInOrder && !end.Interrupted() {
 		return
 	}

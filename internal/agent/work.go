@@ -188,7 +188,7 @@ func (a *agent) judge(job context.Context, cause string, run func(context.Contex
 	switch {
 	case errors.Is(err, supervise.ErrGone):
 		// The job has killed its parent, or its whole container was killed.
-		code = codeKilled
+		code = node.CodeKilled
 	case err != nil:
 		a.cutShort.Store(true)
 		return err
@@ -197,6 +197,3 @@ func (a *agent) judge(job context.Context, cause string, run func(context.Contex
 	}
 	return outcome{node.End{Cause: cause, Code: code, Rank: a.rank, Detail: memory.verdict()}}
 }
-
-// codeKilled is the exit code of a process that got SIGKILL.
-const codeKilled = 137

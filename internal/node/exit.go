@@ -5,6 +5,13 @@ import "fmt"
 // OutOfMemory is the Detail of a failure during which the kernel ran out of memory.
 const OutOfMemory = "the node ran out of memory, and the kernel killed a process"
 
+// A process that a signal has ended gets the code that a shell would report: BySignal and the signal's number.
+const (
+	BySignal       = 128
+	CodeKilled     = BySignal + 9
+	CodeTerminated = BySignal + 15
+)
+
 // signals are Linux's, by number, with what usually lies behind each.
 var signals = map[int]string{
 	1:  "SIGHUP",
@@ -30,13 +37,12 @@ var signals = map[int]string{
 // DescribeExit says how a command ended, as in "exited with code 137 (killed by
 // SIGKILL, usually for lack of memory)". detail is that of its End.
 func DescribeExit(code int, detail string, windows bool) string {
-	const bySignal, sigkill = 128, 9
 	text := fmt.Sprint("exited with code ", code)
-	signal, killed := signals[code-bySignal]
+	signal, killed := signals[code-BySignal]
 	switch {
 	case windows:
 		return text
-	case detail == OutOfMemory && code == bySignal+sigkill:
+	case detail == OutOfMemory && code == CodeKilled:
 		return text + " (killed by SIGKILL: " + detail + ")"
 	case killed && detail != "":
 		return text + " (killed by " + signal + "; " + detail + ")"

@@ -14,10 +14,8 @@ import (
 
 	"github.com/ebb/ebb/internal/agent/remote"
 	"github.com/ebb/ebb/internal/agent/supervise"
+	"github.com/ebb/ebb/internal/node"
 )
-
-// codeTerminated is what a shell reports of a command that SIGTERM has ended.
-const codeTerminated = 143
 
 // launch is one run of the library's launcher.
 type launch struct {
@@ -92,7 +90,7 @@ func (l *launch) attend(signals <-chan os.Signal) (exitCode int) {
 		case sig := <-signals:
 			if sig == syscall.SIGTERM {
 				l.stop()
-				return codeTerminated
+				return node.CodeTerminated
 			}
 			_ = l.cmd.Process.Signal(sig) // it may have just ended
 		}

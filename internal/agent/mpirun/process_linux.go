@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ebb/ebb/internal/node"
 )
 
 // signalsForRanks are those that people and MPI libraries send to ranks.
@@ -49,8 +51,7 @@ func AdoptLimits(limits map[int]uint64) {
 // crash. MPICH would take a mere exit code for an orderly end, and leave the other ranks
 // waiting. A shell sends the signal, because Go's runtime would catch it.
 func dieAlike(exitCode int) {
-	const bySignal = 128
-	switch sig := syscall.Signal(exitCode - bySignal); sig {
+	switch sig := syscall.Signal(exitCode - node.BySignal); sig {
 	case syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGABRT, syscall.SIGKILL:
 		script := fmt.Sprintf("ulimit -c 0; kill -%d $$", sig)
 		_ = syscall.Exec("/bin/sh", []string{"sh", "-c", script}, nil) // with no shell, the code has to do

@@ -73,7 +73,7 @@ func runRank(folder remote.Folder, words []string) (int, error) {
 	}
 	select {
 	case code := <-processes.Exited:
-		if bySignal := code > 128 && code != codeTerminated; bySignal {
+		if code > node.BySignal && code != node.CodeTerminated {
 			sayOfRank("%s", node.DescribeExit(code, "", false))
 			dieAlike(code)
 		}

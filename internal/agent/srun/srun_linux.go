@@ -22,6 +22,7 @@ import (
 	"github.com/ebb/ebb/internal/agent/mpirun"
 	"github.com/ebb/ebb/internal/agent/remote"
 	"github.com/ebb/ebb/internal/agent/supervise"
+	"github.com/ebb/ebb/internal/node"
 	"github.com/ebb/ebb/internal/slurm"
 )
 
@@ -152,9 +153,9 @@ func (l *launch) startOn(p part, done chan<- error) {
 }
 
 // runOn starts ebb-step as a child on this node, so that in an array it stays with its index.
-func (j Job) runOn(node int, requests, events *os.File) error {
-	host, program := j.Hosts[node].Address, j.file(supervise.StepName)
-	if node == j.Here {
+func (j Job) runOn(position int, requests, events *os.File) error {
+	host, program := j.Hosts[position].Address, j.file(supervise.StepName)
+	if position == j.Here {
 		cmd := exec.Command(program)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = requests, events, os.Stderr
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A signal to the caller's group comes through srun.
@@ -200,8 +201,8 @@ func (l *launch) ordersFor(p part) orders {
 }
 
 func (l *launch) askAll(r request) {
-	for _, node := range l.nodes {
-		_ = node.Encode(r) // its tasks may all have ended
+	for _, requests := range l.nodes {
+		_ = requests.Encode(r) // its tasks may all have ended
 	}
 }
 
@@ -237,7 +238,7 @@ func (l *launch) noteExit(e event) {
 		return
 	}
 	how := fmt.Sprint("Exited with exit code ", e.Code)
-	if sig := syscall.Signal(e.Code - 128); sig > 0 && sig <= syscall.SIGSYS {
+	if sig := syscall.Signal(e.Code - node.BySignal); sig > 0 && sig <= syscall.SIGSYS {
 		how = strings.ToUpper(sig.String()[:1]) + sig.String()[1:]
 	}
 	fmt.Fprintf(os.Stderr, "srun: error: %s: task %d: %s\n", l.hostOf(e.Task), e.Task, how)

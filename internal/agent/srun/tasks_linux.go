@@ -19,6 +19,7 @@ import (
 	"github.com/ebb/ebb/internal/agent/hardware"
 	"github.com/ebb/ebb/internal/agent/mpirun"
 	"github.com/ebb/ebb/internal/agent/supervise"
+	"github.com/ebb/ebb/internal/node"
 )
 
 // tasks are those of one step on this node.
@@ -137,10 +138,9 @@ func (t *tasks) passInput(r request) {
 
 // start reports a task that cannot start as one that has ended. rank may be nil.
 func (t *tasks) start(local int, rank *standIn) {
-	const terminated = 128 + int(syscall.SIGTERM)
 	number := t.Tasks[local].Number
 	if t.ending.Err() != nil {
-		t.send(event{Kind: exited, Task: number, Code: terminated, Aborted: t.aborted.Load()})
+		t.send(event{Kind: exited, Task: number, Code: node.CodeTerminated, Aborted: t.aborted.Load()})
 		return
 	}
 	exit, err := t.startProcess(local, rank)
@@ -164,10 +164,9 @@ func (t *tasks) start(local int, rank *standIn) {
 		}
 	}()
 	t.running.Go(func() {
-		const killed = 128 + int(syscall.SIGKILL)
 		code := <-exit
 		rank.dismiss()
-		t.send(event{Kind: exited, Task: number, Code: code, Aborted: code == killed && t.aborted.Load()})
+		t.send(event{Kind: exited, Task: number, Code: code, Aborted: code == node.CodeKilled && t.aborted.Load()})
 	})
 }
 

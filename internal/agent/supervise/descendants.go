@@ -4,6 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"github.com/ebb/ebb/internal/node"
 )
 
 // Descendants are all that one command leads to. They are for a process that stands
@@ -44,9 +46,8 @@ func (d *Descendants) End(how Ending) { d.tree.end(how) }
 func ExitCode(state *os.ProcessState) int { return exitCode(state.Sys().(syscall.WaitStatus)) }
 
 func exitCode(status syscall.WaitStatus) int {
-	const bySignal = 128
 	if status.Signaled() {
-		return bySignal + int(status.Signal())
+		return node.BySignal + int(status.Signal())
 	}
 	return status.ExitStatus()
 }
