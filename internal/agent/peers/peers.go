@@ -16,6 +16,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -29,6 +30,11 @@ type Member struct {
 	Name string            `json:"name,omitempty"`
 	Port int               `json:"port,omitempty"`
 	Key  ed25519.PublicKey `json:"key,omitempty"`
+}
+
+// IsCalled reports whether host is the member's address or its name.
+func (m Member) IsCalled(host string) bool {
+	return host == m.Address || strings.EqualFold(host, m.Name)
 }
 
 // Endpoint is one agent's end of all its connections.

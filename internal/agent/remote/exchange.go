@@ -86,7 +86,7 @@ func (e *Exchange) serveProcess(job context.Context, caller *link) {
 	if r.Kind == runCommand {
 		r.Env, r.Unset = changes(e.Supervisor.Environment(e.Base), r.Env)
 	}
-	if r.Host == ThisNode || isCalled(e.Self, r.Host) {
+	if r.Host == ThisNode || e.Self.IsCalled(r.Host) {
 		e.act(job, caller, r)
 		return
 	}
@@ -103,13 +103,9 @@ func (e *Exchange) servePeer(job context.Context, caller *link) {
 	}
 }
 
-func isCalled(member peers.Member, host string) bool {
-	return host == member.Address || strings.EqualFold(host, member.Name)
-}
-
 // forward fails only before the other agent could answer.
 func (e *Exchange) forward(caller *link, r request) error {
-	i := slices.IndexFunc(e.Roll, func(member peers.Member) bool { return isCalled(member, r.Host) })
+	i := slices.IndexFunc(e.Roll, func(member peers.Member) bool { return member.IsCalled(r.Host) })
 	if i < 0 || e.Endpoint == nil {
 		return fmt.Errorf("%.100q is not one of this job's nodes; EBB_HOSTS lists them", r.Host)
 	}

@@ -129,7 +129,7 @@ func (s *step) readNodes() error {
 
 func (j Job) positionsOf(list string) (positions []int, err error) {
 	for _, name := range slurm.Hosts(list) {
-		i := slices.IndexFunc(j.Hosts, func(host peers.Member) bool { return host.Address == name || strings.EqualFold(host.Name, name) })
+		i := slices.IndexFunc(j.Hosts, func(host peers.Member) bool { return host.IsCalled(name) })
 		if i < 0 {
 			return nil, fmt.Errorf("%.60q is not one of this job's nodes", name)
 		}
