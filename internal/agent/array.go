@@ -167,7 +167,7 @@ func (s *slot) runIndex(job context.Context, position int) error {
 		sayStopping(log, how)
 		s.supervisor.Clear(how)
 	} else {
-		s.supervisor.Clear(tidying)
+		s.supervisor.Clear(supervise.Tidying)
 	}
 	if errors.Is(trouble, supervise.ErrGone) {
 		s.supervisor.Close()

@@ -70,10 +70,10 @@ func (a *agent) endingFor(job context.Context, end node.End) supervise.Ending {
 	case end.Interrupted() || a.cutShort.Load():
 		return stopping
 	case end.Succeeded():
-		return tidying
+		return supervise.Tidying
 	}
 	// After a failure, other copies and ranks may be running, with work to save.
-	return supervise.Ending{Settle: tidying.Settle, Grace: max(tidying.Grace, stopping.Grace)}
+	return supervise.Ending{Settle: supervise.Tidying.Settle, Grace: max(supervise.Tidying.Grace, stopping.Grace)}
 }
 
 func sayStopping(log io.Writer, how supervise.Ending) {
@@ -186,7 +186,7 @@ func (a *agent) awaitPeerFinished(rank int, giveUpAt time.Time) {
 // leaveInHaste saves what it can in the seconds before Azure kills the agent. It
 // leaves no outcome, because ebb learns from Azure why the node went.
 func (a *agent) leaveInHaste() {
-	a.endProcesses(supervise.Ending{Grace: min(a.limits.stopping().Grace, tidying.Grace)})
+	a.endProcesses(supervise.Ending{Grace: min(a.limits.stopping().Grace, supervise.Tidying.Grace)})
 	a.dismiss()
 	a.saveLast(node.End{Cause: node.CauseStop})
 	complain(a.log.Flush())

@@ -37,7 +37,7 @@ func (a *agent) hold(terminated context.Context, end node.End) {
 	if err == nil && (!a.isEndOfLastArray(end) || a.anIndexFailed(ctx)) {
 		sleep(ctx, a.Hold.For)
 	}
-	a.endProcesses(supervise.Ending{Grace: tidying.Grace})
+	a.endProcesses(supervise.Ending{Grace: supervise.Tidying.Grace})
 	a.dismiss()
 	a.calls.close()
 }

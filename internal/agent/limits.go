@@ -93,10 +93,6 @@ func (l *limits) stopping() supervise.Ending {
 	return supervise.Ending{Grace: max(min(l.times.Grace, time.Until(deadline)), 0) + lastWords}
 }
 
-// tidying is how processes are ended that a finished command has left behind.
-// Some are only passing on its last output, such as a tee.
-var tidying = supervise.Ending{Settle: time.Second, Grace: 2 * time.Second}
-
 // watch returns a context that ends when the job must. Its cause is an outcome,
 // or else errTerminated.
 func (a *agent) watch(terminated context.Context) context.Context {

@@ -79,7 +79,7 @@ func (c *call) attend(processes *supervise.Descendants, files *files) node.Resul
 		case code := <-processes.Exited:
 			return node.Result{Code: code}
 		case <-interrupted:
-			processes.Interrupt()
+			processes.Signal(syscall.SIGINT)
 			outOfPatience = time.After(afterInterrupt)
 		case <-outOfPatience:
 			return node.Result{Code: node.OwnFailure, Problem: "the command did not end at SIGINT, and was killed"}

@@ -55,7 +55,7 @@ func (j Job) runScript(words []string) (int, error) {
 	}
 	go j.signalInTime(started, processes, env["SLURM_JOB_ID"])
 	code := <-processes.Exited
-	ending := supervise.Ending{Settle: time.Second, Grace: 2 * time.Second}
+	ending := supervise.Tidying
 	if terminated.Err() != nil {
 		ending = supervise.Ending{Settle: j.Grace + time.Second} // The steps are still saving their work.
 	}

@@ -50,6 +50,10 @@ type Ending struct {
 	Grace time.Duration
 }
 
+// Tidying is how processes are ended that a finished command has left behind.
+// Some are only passing on its last output, such as a tee.
+var Tidying = Ending{Settle: time.Second, Grace: 2 * time.Second}
+
 // User is who a supervisor runs as.
 type User struct{ UID, GID int }
 

@@ -103,9 +103,6 @@ func stopsItsOwn(pid int) bool {
 
 func (t *tree) kill() { signalDescendants(syscall.SIGKILL) }
 
-// Interrupt does what Ctrl-C would.
-func (d *Descendants) Interrupt() { signalDescendants(syscall.SIGINT) }
-
 // Signal reaches all of them.
 func (d *Descendants) Signal(sig syscall.Signal) { signalDescendants(sig) }
 
