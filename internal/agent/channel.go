@@ -58,12 +58,7 @@ func (a *agent) closeChannel() {
 }
 
 // wake has the stop blob read at once.
-func (a *agent) wake() {
-	select {
-	case a.woken <- struct{}{}:
-	default:
-	}
-}
+func (a *agent) wake() { nudge(a.woken) }
 
 // wakeOthers has the grace begin on all nodes together, and not at each one's next
 // look. A node tells the head, which tells all.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ebb/ebb/internal/agent/appender"
 	"github.com/ebb/ebb/internal/agent/checkpoint"
-	"github.com/ebb/ebb/internal/agent/cloud"
 	"github.com/ebb/ebb/internal/agent/supervise"
 	"github.com/ebb/ebb/internal/node"
 )
@@ -89,16 +88,6 @@ func (a *agent) restore(ctx context.Context, dir, part string, s *saver) error {
 		say(s.log, "restored the checkpoint of %s", restored.Taken.Format(time.RFC3339))
 	}
 	return nil
-}
-
-// insist sits out an outage of Blob Storage for as long as an upload would.
-func (a *agent) insist(ctx context.Context, try func() error) error {
-	for giveUpAt := time.Now().Add(a.Times.Stall); ; sleep(ctx, a.Times.Tick) {
-		err := try()
-		if err == nil || cloud.Lasting(err) || checkpoint.IsFinal(err) || ctx.Err() != nil || time.Now().After(giveUpAt) {
-			return err
-		}
-	}
 }
 
 // start has a round at each multiple of the period, so that all nodes have theirs together.

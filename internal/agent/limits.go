@@ -163,11 +163,3 @@ func (a *agent) awaitStopBlob(job context.Context) error {
 	}
 	return nil
 }
-
-// sleep ends early when ctx does.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}

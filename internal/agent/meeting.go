@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ebb/ebb/internal/agent/cloud"
 	"github.com/ebb/ebb/internal/agent/peers"
 	"github.com/ebb/ebb/internal/node"
 )
@@ -77,14 +76,14 @@ func (a *agent) writeEnd(end node.End) error {
 	return err
 }
 
-// writeMarker sits out an outage for as long as an upload would.
+// writeMarker returns what the first writer has stored.
 func (a *agent) writeMarker(name string, end node.End) (winner []byte, err error) {
-	for giveUpAt := time.Now().Add(a.Times.Stall); ; time.Sleep(a.Times.Tick) {
-		winner, err = a.azure.WriteOnce(context.Background(), name, []byte(end.String()))
-		if err == nil || cloud.Lasting(err) || time.Now().After(giveUpAt) {
-			return winner, err
-		}
-	}
+	ctx := context.Background()
+	err = a.insist(ctx, func() (err error) {
+		winner, err = a.azure.WriteOnce(ctx, name, []byte(end.String()))
+		return err
+	})
+	return winner, err
 }
 
 // post writes a blob that another node waits for.

@@ -73,12 +73,7 @@ func (r *reporter) status() (status node.Status) {
 }
 
 // wake has a change written at once.
-func (r *reporter) wake() {
-	select {
-	case r.woken <- struct{}{}:
-	default:
-	}
-}
+func (r *reporter) wake() { nudge(r.woken) }
 
 func (r *reporter) announce(end node.End) {
 	r.outcome.Store(&end)
