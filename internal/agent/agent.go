@@ -221,6 +221,9 @@ func (a *agent) runsOnEveryNode() bool {
 // spansNodes is true where one command of the job may use several nodes.
 func (a *agent) spansNodes() bool { return a.Gang > 1 && a.Array == nil }
 
+// indexesHaveOwnDirs is true of an array whose indexes each work in a copy of the working directory.
+func (a *agent) indexesHaveOwnDirs() bool { return a.Array != nil && a.Shared == "" }
+
 // startsContainers is true where the agent itself has to run the job's image.
 func (a *agent) startsContainers() bool { return a.Image != "" && !a.Contained }
 

@@ -202,8 +202,11 @@ func (s *slot) runIndex(job context.Context, position int) error {
 	return nil
 }
 
+// partOfIndex starts the paths of an index's outputs.
+func partOfIndex(index int) string { return fmt.Sprint(index, "/") }
+
 func (s *slot) restoreIndex(job context.Context, index int, dir string, saver *saver) error {
-	part := fmt.Sprint(index, "/")
+	part := partOfIndex(index)
 	if len(s.Resumed[part]) == 0 && !saver.hasRound() {
 		return nil
 	}
@@ -271,7 +274,7 @@ func isSocket(info os.FileInfo, _, _ string) (bool, error) {
 
 func (s *slot) sendIndex(index int, dir string, log *appender.Appender, failed bool) {
 	if s.Shared == "" {
-		s.keepOutputs(log, dir, fmt.Sprint(index, "/"))
+		s.keepOutputs(log, dir, partOfIndex(index))
 		if keptForHold := failed && s.Hold != nil && s.failedIndexes.Add(1) <= mostHeldIndexes; !keptForHold {
 			_ = os.RemoveAll(dir) // what stays costs only room
 		}

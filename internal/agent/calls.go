@@ -123,7 +123,7 @@ func (c *calls) passInput(ctx context.Context, id string, process io.Writer) err
 
 // liveFilesDir has, for an array, a folder for each index that runs. So paths are as in its outputs.
 func (a *agent) liveFilesDir() string {
-	if a.Array != nil && a.Shared == "" {
+	if a.indexesHaveOwnDirs() {
 		return a.indexesDir()
 	}
 	return a.inJobsDirectory(a.command()).Dir

@@ -48,17 +48,13 @@ func (a *agent) makeCutsFile() error {
 	return os.WriteFile(a.cutsFile(), nil, 0o644)
 }
 
-// restoreOwn is for a job that is no array, whose indexes each have their own.
+// restoreOwn puts back the node's saved work. In an array, each index does that for itself.
 func (a *agent) restoreOwn(ctx context.Context) error {
 	if a.Array != nil {
 		return nil
 	}
-	part := ""
-	if !a.isHead() {
-		part = node.PartOfNode(a.rank)
-	}
 	a.saver = a.newSaver(node.NodesGroup, a.workDir, a.log)
-	return a.restore(ctx, a.workDir, part, a.saver)
+	return a.restore(ctx, a.workDir, a.ownPart(), a.saver)
 }
 
 // restore puts back the outputs of a job that this one resumes, and then the checkpoint.

@@ -107,14 +107,23 @@ func (a *agent) dismiss() {
 // keepOwnOutputs sends those of the node's working directory, if it has any of its
 // own. Before the job's code could start, it has none.
 func (a *agent) keepOwnOutputs() {
-	private, ranRanks := a.Shared == "", a.exchange != nil && a.exchange.RanCommand()
-	switch {
-	case a.limits.startedAt().IsZero() || private && a.Array != nil:
-	case a.isHead():
-		a.keepOutputs(a.log, a.workDir, "")
-	case private && (a.runsOnEveryNode() || ranRanks):
-		a.keepOutputs(a.log, a.workDir, node.PartOfNode(a.rank))
+	if a.limits.startedAt().IsZero() || a.indexesHaveOwnDirs() {
+		return
 	}
+	ranRanks := a.exchange != nil && a.exchange.RanCommand()
+	ranJobsCode := a.runsOnEveryNode() || ranRanks
+	hasOwnFiles := a.Shared == "" && ranJobsCode
+	if a.isHead() || hasOwnFiles {
+		a.keepOutputs(a.log, a.workDir, a.ownPart())
+	}
+}
+
+// ownPart starts the paths of this node's outputs.
+func (a *agent) ownPart() string {
+	if a.isHead() {
+		return ""
+	}
+	return node.PartOfNode(a.rank)
 }
 
 // keepOutputs sends the log first: it is small, and says what went wrong.
@@ -130,7 +139,7 @@ func (a *agent) keepOutputs(log *appender.Appender, dir, part string) {
 	if a.saver != nil {
 		keeper.IsAnothers = a.saver.IsOnlyLent
 	}
-	if a.Array != nil && a.Shared == "" {
+	if a.indexesHaveOwnDirs() {
 		keeper.PartsAtOnce = a.slotCount()
 	}
 	report := keeper.Keep(context.Background(), dir, part)

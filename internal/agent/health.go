@@ -36,10 +36,13 @@ func (a *agent) checkHardware(job context.Context) error {
 }
 
 func (a *agent) faultOfGPUs(ctx context.Context) string {
-	if !a.SizeKnown || a.countGPUs(ctx) == 0 {
+	if !a.SizeKnown {
 		return ""
 	}
 	wanted := a.countGPUs(ctx)
+	if wanted == 0 {
+		return ""
+	}
 	list, err := listGPUs(ctx)
 	found, evidence := hardware.GPUsListed(list), "nvidia-smi says: "+lastLine(list)
 	if errors.Is(err, exec.ErrNotFound) {

@@ -94,7 +94,7 @@ func (f Folder) Help(args []string) error {
 	line, id := args[0], args[1]
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
-	caller, err := f.ask(request{Kind: attachHelper, Host: ThisNode, ID: id})
+	caller, err := f.Attach(id)
 	if err != nil {
 		return err
 	}
@@ -122,9 +122,9 @@ func (f Folder) Help(args []string) error {
 }
 
 // feed passes the caller's input on, until the caller hangs up.
-func feed(stdin io.WriteCloser, caller *link) {
+func feed(stdin io.WriteCloser, caller io.Reader) {
 	defer stdin.Close()
-	for frames := gob.NewDecoder(caller.reader); ; {
+	for frames := gob.NewDecoder(caller); ; {
 		var next frame
 		if frames.Decode(&next) != nil {
 			return

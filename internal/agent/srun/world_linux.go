@@ -17,7 +17,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -152,7 +151,7 @@ func (j Job) awaitStandIns(t *tasks) ([]*standIn, error) {
 	}
 	defer os.Remove(j.file(t.World))
 	defer listener.Close()
-	defer context.AfterFunc(t.ending, sync.OnceFunc(func() { listener.Close() }))()
+	defer context.AfterFunc(t.ending, func() { listener.Close() })()
 	t.send(event{Kind: ready})
 	for i := range all {
 		if all[i], err = acceptStandIn(listener); t.ending.Err() != nil {
