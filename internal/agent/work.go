@@ -65,14 +65,6 @@ func (a *agent) newSupervisor(job context.Context, name string, output io.Writer
 	return supervisor, err
 }
 
-func (a *agent) handOverFiles(context.Context) error {
-	err := handOver(a.scriptsDir(), a.supervisor.User)
-	if err != nil || !a.justFilled {
-		return err
-	}
-	return handOver(a.workDir, a.supervisor.User)
-}
-
 // setUp runs setup on every node, or for a shared directory on the head alone.
 // What it starts in the background stays for run.
 func (a *agent) setUp(job context.Context) error {

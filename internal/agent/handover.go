@@ -1,0 +1,56 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/ebb/ebb/internal/agent/supervise"
+)
+
+func (a *agent) handOverFiles(context.Context) error {
+	err := handOver(a.scriptsDir(), a.supervisor.User)
+	if err != nil || !a.justFilled {
+		return err
+	}
+	return handOver(a.workDir, a.supervisor.User)
+}
+
+// handOver gives a tree to the image's own user, which leaves its modes as they
+// are. Where that is not allowed, as on a share that squashes root, it opens the
+// tree to all.
+func handOver(dir string, user supervise.User) error {
+	if user.UID == os.Getuid() {
+		return nil
+	}
+	err := filepath.WalkDir(dir, func(name string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(name, user.UID, user.GID))
+	})
+	if err != nil {
+		return openToAll(dir)
+	}
+	return nil
+}
+
+// openToAll lets any user work in a tree. A private file, such as a key, stays private.
+func openToAll(dir string) error {
+	return filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		publicFile := info.Mode().IsRegular() && info.Mode()&0o004 != 0
+		switch {
+		case info.IsDir():
+			_ = os.Chmod(name, 0o777) // an SMB share has one mode for all
+		case publicFile:
+			_ = os.Chmod(name, info.Mode()|0o666)
+		}
+		return nil
+	})
+}
