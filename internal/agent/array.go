@@ -110,7 +110,7 @@ func (s *slot) run(job context.Context, result chan<- error) {
 	s.unsent.Wait()
 }
 
-// awaitRoom holds the next index back while those before it fill the disk.
+// awaitRoom holds the next index back while less than a quarter of the disk is free, until those before it have been sent.
 func (s *slot) awaitRoom() {
 	free, total, err := diskSpace(s.indexesDir())
 	if err != nil || free < total/4 {

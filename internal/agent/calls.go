@@ -20,7 +20,9 @@ import (
 const (
 	// callTick is the shortest pause between two reads of a call's input, and two blocks of its output.
 	callTick = 20 * time.Millisecond
-	// lastAnswers is how long nodes bill for calls to hear that the job has ended.
+	// slowestCallTick is the longest pause between two reads of the input of a call that has gone quiet.
+	slowestCallTick = time.Second
+	// lastAnswers is how long the agent stays for callers to hear that the job has ended. The nodes are billed meanwhile.
 	lastAnswers = 5 * time.Second
 )
 
@@ -108,7 +110,7 @@ func (c *calls) carry(id string, out io.Writer) error {
 // passInput returns when the caller has gone.
 func (c *calls) passInput(ctx context.Context, id string, process io.Writer) error {
 	var offset int64
-	for lastHeard := time.Now(); ctx.Err() == nil; sleep(ctx, pauseAfter(lastHeard, callTick, time.Second)) {
+	for lastHeard := time.Now(); ctx.Err() == nil; sleep(ctx, pauseAfter(lastHeard, callTick, slowestCallTick)) {
 		data, err := c.azure.ReadFrom(ctx, node.CallInputBlob(id), offset)
 		if len(data) > 0 {
 			_, _ = process.Write(data) // one that has ended may still have output to be read

@@ -43,8 +43,9 @@ func inPEM(kind string, der []byte) []byte {
 // certificateFor is valid for longer than any job, and allows for a client whose
 // clock is behind.
 func certificateFor(subject pkix.Name) *x509.Certificate {
+	const clockError, validDays = time.Hour, 100
 	now := time.Now()
-	return &x509.Certificate{Subject: subject, NotBefore: now.Add(-time.Hour), NotAfter: now.AddDate(0, 0, 100), BasicConstraintsValid: true}
+	return &x509.Certificate{Subject: subject, NotBefore: now.Add(-clockError), NotAfter: now.AddDate(0, 0, validDays), BasicConstraintsValid: true}
 }
 
 func newAuthority(name string) (*authority, error) {

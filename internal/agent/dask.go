@@ -29,7 +29,8 @@ const (
 	daskUpBlob = "dask/up"
 	// scheduler.py leaves one of these files in the scripts' folder.
 	daskUpFile, daskShortFile = "dask-up", "dask-short"
-	dashboardPort             = "8787"
+	// scheduler.sh has the same two ports.
+	schedulerPort, dashboardPort = "8786", "8787"
 )
 
 func (a *agent) isDaskScheduler() bool { return a.Dask != nil && a.isHead() }
@@ -39,7 +40,7 @@ func (a *agent) daskFile(name string) string { return filepath.Join(a.scriptsDir
 func (a *agent) daskVariables() []string {
 	const tls = "DASK_DISTRIBUTED__COMM__TLS__"
 	variables := []string{
-		"DASK_SCHEDULER_ADDRESS=tls://" + a.hosts[0] + ":8786",
+		"DASK_SCHEDULER_ADDRESS=tls://" + a.hosts[0] + ":" + schedulerPort,
 		"DASK_LOGGING__DISTRIBUTED=warning",
 		"DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=True",
 		tls + "CA_FILE=" + a.daskFile(authorityFile),
@@ -94,10 +95,10 @@ func (a *agent) runDaskScheduler(job context.Context) error {
 // runDaskWorker starts a worker again that leaves too early. One that loses its
 // connection exits with 0, and the cluster would wait for it in vain.
 func (a *agent) runDaskWorker(job context.Context) error {
-	const mostStarts = 4
+	const mostStarts, lookEvery = 4, 200 * time.Millisecond
 	// A worker that comes too early backs off for long, and then gives up.
 	for !a.schedulerAnswers() && job.Err() == nil {
-		sleep(job, 200*time.Millisecond)
+		sleep(job, lookEvery)
 	}
 	var words []string
 	for _, word := range a.Dask.Worker {
@@ -128,7 +129,8 @@ func (a *agent) clusterStillWaits(job context.Context) bool {
 // schedulerAnswers asks the dashboard's port. The scheduler's own would log a
 // failed handshake.
 func (a *agent) schedulerAnswers() bool {
-	conn, err := net.DialTimeout("tcp", net.JoinHostPort(a.hosts[0], dashboardPort), 5*time.Second)
+	const patience = 5 * time.Second
+	conn, err := net.DialTimeout("tcp", net.JoinHostPort(a.hosts[0], dashboardPort), patience)
 	if err == nil {
 		conn.Close()
 	}

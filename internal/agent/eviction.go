@@ -39,5 +39,7 @@ func (a *agent) stopping(job context.Context) supervise.Ending {
 		left = time.Until(*at)
 	}
 	deadline, _ := a.limits.deadline()
-	return supervise.Ending{Grace: max(min(max(ending.Grace, leastEvictionGrace), left*2/3, time.Until(deadline)), lastWords)}
+	wanted := max(ending.Grace, leastEvictionGrace)
+	available := min(left*2/3, time.Until(deadline))
+	return supervise.Ending{Grace: max(min(wanted, available), lastWords)}
 }

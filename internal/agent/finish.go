@@ -115,8 +115,9 @@ func (a *agent) flushAll() error {
 
 // awaitFinished has the head wait for each other node while that makes progress.
 func (a *agent) awaitFinished(outcomeAt time.Time) {
-	// A node that is alive sees the stop, and says so, within a few ticks.
-	firstWordBy := outcomeAt.Add(10*a.Times.Tick + 5*time.Second)
+	// A node that is alive sees the stop within these ticks, even if the notice is lost, and then says so.
+	const ticksToSeeStop, timeToSaySo = 10, 5 * time.Second
+	firstWordBy := outcomeAt.Add(ticksToSeeStop*a.Times.Tick + timeToSaySo)
 	for rank := 1; rank < a.Gang; rank++ {
 		a.awaitPeerFinished(rank, firstWordBy)
 	}

@@ -125,6 +125,7 @@ func (a *agent) awaitPrepared(ctx context.Context, rank int, name string) ([]byt
 	if err != nil {
 		return nil, err
 	}
+	// Beside its fetching, the node may wait that long for its first boot, and again for its hardware or the others.
 	return a.awaitPeer(ctx, name, 2*a.Times.Join+a.Times.Prepare)
 }
 

@@ -37,13 +37,21 @@ func (a *activity) stage() usage.Stage {
 }
 
 // samplePause has a floor, since the kernel counts processor time in steps of 10 ms.
-func (a *agent) samplePause() time.Duration { return max(2*a.Times.Tick, 500*time.Millisecond) }
+func (a *agent) samplePause() time.Duration {
+	const ticks, floor = 2, 500 * time.Millisecond
+	return max(ticks*a.Times.Tick, floor)
+}
 
 // reportPause is between two writes of the usage blob.
-func (a *agent) reportPause() time.Duration { return 7 * a.Times.Tick }
+func (a *agent) reportPause() time.Duration {
+	const ticks = 7
+	return ticks * a.Times.Tick
+}
 
 func (a *agent) newProbes() *usage.Probes {
-	return &usage.Probes{Sys: a.devices, Patience: 10 * time.Second, Disk: func() (uint64, uint64, error) { return diskSpace(a.dir) }}
+	// A probe that takes longer has failed, and the node counts as busy meanwhile.
+	const patience = 10 * time.Second
+	return &usage.Probes{Sys: a.devices, Patience: patience, Disk: func() (uint64, uint64, error) { return diskSpace(a.dir) }}
 }
 
 // startMeter comes just before the user's code, so that fetching is no part of the figures.

@@ -11,12 +11,18 @@ import (
 
 // Nothing can reach a node from outside, so its agent keeps reading node.NoticesBlob.
 
-// slowestLook bounds how long a first call waits for its node.
-const slowestLook = 2500 * time.Millisecond
+const (
+	// quickestLook is the pause just after a call, when the next is likely to follow.
+	quickestLook = 100 * time.Millisecond
+	// slowestLook bounds how long a first call waits for its node.
+	slowestLook = 2500 * time.Millisecond
+)
 
 // pauseAfter has looks come quickly while somebody is at work, and ever more slowly afterwards.
 func pauseAfter(lastNews time.Time, shortest, longest time.Duration) time.Duration {
-	return min(max(time.Since(lastNews)/200, shortest), longest)
+	// With this, the pause reaches a second after about three quiet minutes.
+	const quietPerPause = 200
+	return min(max(time.Since(lastNews)/quietPerPause, shortest), longest)
 }
 
 // readNotices goes on until ctx ends.
@@ -24,7 +30,7 @@ func (a *agent) readNotices(ctx context.Context) {
 	var offset int64
 	var lastCall time.Time
 	answered := map[string]bool{}
-	for ; ctx.Err() == nil; sleep(ctx, pauseAfter(lastCall, 100*time.Millisecond, min(a.Times.Tick, slowestLook))) {
+	for ; ctx.Err() == nil; sleep(ctx, pauseAfter(lastCall, quickestLook, min(a.Times.Tick, slowestLook))) {
 		data, _ := a.azure.ReadFrom(ctx, node.NoticesBlob, offset) // there is none until the first notice
 		data = data[:bytes.LastIndexByte(data, '\n')+1]
 		offset += int64(len(data))

@@ -54,6 +54,7 @@ func (a *agent) timeBeforeSIGTERM() (left time.Duration, forBackstop bool) {
 
 // lookForLaterBackstop reads what ebb writes once Azure has accepted a later one, as after an extension.
 func (a *agent) lookForLaterBackstop(job context.Context) {
+	// The deadline waits for this read, so it may take only a small share of the reserve.
 	ctx, cancel := context.WithTimeout(job, a.Times.Reserve/4)
 	defer cancel()
 	text, _ := a.azure.Read(ctx, node.UntilBlob) // without it, the backstop stays
@@ -66,7 +67,8 @@ func (a *agent) lookForLaterBackstop(job context.Context) {
 
 // awaitStopBlob is woken by a notice. It also looks by itself now and then, in case that is lost.
 func (a *agent) awaitStopBlob(job context.Context) error {
-	for pause := 8 * a.Times.Tick; job.Err() == nil; {
+	const ticksBetweenOwnLooks = 8
+	for pause := ticksBetweenOwnLooks * a.Times.Tick; job.Err() == nil; {
 		line, err := a.azure.Read(job, node.StopBlob)
 		if err == nil {
 			a.heardStop.Store(true)

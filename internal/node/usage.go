@@ -125,6 +125,8 @@ func ParseUsage(data []byte) (u Usage, ok bool) {
 
 func (r Reading) isPossible() bool {
 	const aYear, mostCores = 366 * 24 * 3600, 100_000
+	// A mean of figures that are all 100 can be rounded to a little more.
+	const mostPercent = 101
 	within := func(value, most float64) bool { return 0 <= value && value <= most }
-	return within(r.Seconds, aYear) && within(r.GPUSeconds, aYear) && within(r.Cores, mostCores) && within(r.GPUPercent, 101)
+	return within(r.Seconds, aYear) && within(r.GPUSeconds, aYear) && within(r.Cores, mostCores) && within(r.GPUPercent, mostPercent)
 }

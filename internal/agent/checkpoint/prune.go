@@ -73,8 +73,10 @@ func (k *Keeper) remove(ctx context.Context, old, kept []node.Round) error {
 	if err != nil {
 		return err
 	}
+	// A delete holds no part in memory, so more of them may be under way.
+	const removalsAtOnce = 4 * partsAtOnce
 	var removing errgroup.Group
-	removing.SetLimit(4 * partsAtOnce)
+	removing.SetLimit(removalsAtOnce)
 	for hash := range k.stored.Range {
 		if hash := hash.(string); !needed[hash] && ctx.Err() == nil {
 			k.stored.Delete(hash)

@@ -36,6 +36,7 @@ func (k *Keeper) Save(ctx context.Context, round int) error {
 // SaveLast follows once the job's processes are gone. cut has, by inode, when a process got
 // a signal while it had the file open for writing. A file that nobody wrote to after that is not whole.
 func (k *Keeper) SaveLast(ctx context.Context, cut map[uint64]time.Time) error {
+	// A write this soon after the signal may have been under way when that came.
 	const dying = 20 * time.Millisecond
 	files, err := k.look()
 	if err != nil {

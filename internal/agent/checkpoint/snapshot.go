@@ -107,8 +107,7 @@ func (k *Keeper) awaitCalm(ctx context.Context) (snapshot, error) {
 	var since time.Time
 	why := error(notWhole{"the checkpoint", "keeps changing"})
 	for began := time.Now(); ; {
-		patienceLeft := max(1-float64(time.Since(began))/float64(k.Every/2), 0)
-		calm := max(time.Duration(patienceLeft*float64(min(longestCalm, k.Every/2))), shortestCalm)
+		calm := k.calmAfter(time.Since(began))
 		now, err := k.look()
 		switch {
 		case err != nil && !isNotWhole(err):
@@ -124,10 +123,24 @@ func (k *Keeper) awaitCalm(ctx context.Context) (snapshot, error) {
 		select {
 		case <-ctx.Done():
 			return nil, why
-		// The pause grows again for files that never come to rest.
-		case <-time.After(max(calm/10, min(time.Since(began)/1000, time.Second), shortestCalm/2)):
+		case <-time.After(pauseBetweenLooks(calm, time.Since(began))):
 		}
 	}
+}
+
+// calmAfter is how long the files must stay the same, once a save has waited that long. It
+// falls evenly to shortestCalm over the first half of the period.
+func (k *Keeper) calmAfter(waited time.Duration) time.Duration {
+	patience := k.Every / 2
+	patienceLeft := max(1-float64(waited)/float64(patience), 0)
+	return max(time.Duration(patienceLeft*float64(min(longestCalm, patience))), shortestCalm)
+}
+
+// pauseBetweenLooks shrinks with the calm that is asked for, and grows again for files that never come to rest.
+func pauseBetweenLooks(calm, waited time.Duration) time.Duration {
+	const looksPerCalm, waitPerPause = 10, 1000
+	backOff := min(waited/waitPerPause, time.Second)
+	return max(calm/looksPerCalm, backOff, shortestCalm/2)
 }
 
 // copySmall reads the files that are new, as far as they fit.

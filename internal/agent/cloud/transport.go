@@ -17,6 +17,8 @@ const (
 	// silenceLimit ends a connection on which nothing moves. A limit on the whole
 	// request would also end a large file that is getting on well.
 	silenceLimit = time.Minute
+	// connectLimit leaves a request time to be repeated when its server cannot be reached.
+	connectLimit = 10 * time.Second
 	// keptConnections is more than the requests that a node has under way at once.
 	keptConnections = 128
 )
@@ -44,7 +46,7 @@ func proxyFor(r *http.Request) (*url.URL, error) {
 }
 
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: 10 * time.Second}
+	dialer := net.Dialer{Timeout: connectLimit}
 	conn, err := dialer.DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
