@@ -275,7 +275,11 @@ func isSocket(info os.FileInfo, _, _ string) (bool, error) {
 func (s *slot) sendIndex(index int, dir string, log *appender.Appender, failed bool) {
 	if s.Shared == "" {
 		s.keepOutputs(log, dir, partOfIndex(index))
-		if keptForHold := failed && s.Hold != nil && s.failedIndexes.Add(1) <= mostHeldIndexes; !keptForHold {
+		keptForHold := false
+		if failed && s.Hold != nil {
+			keptForHold = s.failedIndexes.Add(1) <= mostHeldIndexes
+		}
+		if !keptForHold {
 			_ = os.RemoveAll(dir) // what stays costs only room
 		}
 	}

@@ -63,7 +63,8 @@ func (s *saver) start(job context.Context, since time.Time) {
 		defer close(stopped)
 		for {
 			round := int(time.Since(since)/s.Every) + 1
-			if sleep(ctx, time.Until(since.Add(time.Duration(round)*s.Every))); ctx.Err() != nil {
+			sleep(ctx, time.Until(since.Add(time.Duration(round)*s.Every)))
+			if ctx.Err() != nil {
 				return
 			}
 			s.saveRound(ctx, round)
@@ -76,7 +77,8 @@ func (s *saver) saveRound(ctx context.Context, round int) {
 	const roundsWorthAWord = 3
 	err := s.Save(ctx, round)
 	if err == nil {
-		if whole, err := s.Prune(ctx); err == nil && whole.Attempt == s.Attempt { // the next round prunes what is left
+		whole, pruneErr := s.Prune(ctx) // the next round prunes what is left
+		if pruneErr == nil && whole.Attempt == s.Attempt {
 			s.lastWhole = whole.Number
 		}
 	}

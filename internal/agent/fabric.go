@@ -64,9 +64,10 @@ func (a *agent) avoidInfiniBand(ctx context.Context) []string {
 // gpuTransport has to end any UCX_TLS on a node with GPUs. UCX would otherwise take
 // their memory for the host's, and crash.
 func (a *agent) gpuTransport(ctx context.Context) string {
-	_, noAMDDriver := os.Stat("/dev/kfd")
+	_, err := os.Stat("/dev/kfd")
+	hasAMDDriver := err == nil
 	switch {
-	case noAMDDriver == nil:
+	case hasAMDDriver:
 		return ",rocm"
 	case a.countGPUs(ctx) > 0:
 		return ",cuda"

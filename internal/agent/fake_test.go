@@ -25,7 +25,8 @@ import (
 
 // The test's own program stands in for the agent's, as a supervisor.
 func TestMain(m *testing.M) {
-	if Plays(os.Args[0]) || len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
+	hasMode := len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-")
+	if Plays(os.Args[0]) || hasMode {
 		os.Exit(Main(os.Args[0], os.Args[1:]))
 	}
 	os.Exit(m.Run())

@@ -13,13 +13,14 @@ import (
 // everything by then, so ebb ends a hold by simply removing the work. They leave by
 // themselves only if ebb does not.
 
-// mayHold is all that is known before an array's last results are there.
+// mayHold reports whether a hold may follow. For an array, only its last results will tell.
 func (a *agent) mayHold(end node.End) bool {
 	takesCalls := a.exchange != nil && !a.supervisor.Gone()
 	return a.Hold != nil && takesCalls && (a.Hold.Covers(end) || a.isEndOfLastArray(end))
 }
 
-// An array's nodes end well even if indexes have failed.
+// isEndOfLastArray is true when an array has run its indexes, and no retry follows. Its nodes
+// end well even if indexes have failed.
 func (a *agent) isEndOfLastArray(end node.End) bool {
 	return a.Array != nil && end.Succeeded() && a.Hold.LastTry
 }
@@ -34,7 +35,7 @@ func (a *agent) hold(terminated context.Context, end node.End) {
 	}()
 	a.exchange.Reopen()
 	_, err := a.awaitBlob(ctx, node.EndBlob, a.Times.Tick)
-	if err == nil && (!a.isEndOfLastArray(end) || a.anIndexFailed(ctx)) {
+	if err == nil && a.hasFailed(ctx, end) {
 		sleep(ctx, a.Hold.For)
 	}
 	a.endProcesses(supervise.Ending{Grace: supervise.Tidying.Grace})
@@ -42,7 +43,11 @@ func (a *agent) hold(terminated context.Context, end node.End) {
 	a.calls.close()
 }
 
-func (a *agent) anIndexFailed(ctx context.Context) bool {
+// hasFailed follows mayHold, once the results of all an array's indexes are there.
+func (a *agent) hasFailed(ctx context.Context, end node.End) bool {
+	if !a.isEndOfLastArray(end) {
+		return true
+	}
 	tickets, err := a.azure.Read(ctx, node.TicketsBlob)
 	allSucceeded := bytes.Count(tickets, []byte(" 0\n")) == bytes.Count(tickets, []byte("\n"))
 	return a.Hold.IndexFailed || err != nil || !allSucceeded

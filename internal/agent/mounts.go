@@ -13,12 +13,15 @@ import (
 func (a *agent) linkMounts(context.Context) error {
 	for name, path := range a.MountPaths {
 		mount := filepath.Join(a.mounts, name)
-		if _, err := os.Lstat(path); err != nil && os.MkdirAll(filepath.Dir(path), 0o755) == nil {
-			_ = os.Symlink(mount, path) // the comparison shows a failure
+		if _, err := os.Lstat(path); err != nil {
+			// The comparison below shows a failure of either.
+			_ = os.MkdirAll(filepath.Dir(path), 0o755)
+			_ = os.Symlink(mount, path)
 		}
 		there, thereErr := os.Stat(path)
 		mounted, mountedErr := os.Stat(mount)
-		if linked := thereErr == nil && mountedErr == nil && os.SameFile(there, mounted); !linked && !a.startsContainers() {
+		linked := thereErr == nil && mountedErr == nil && os.SameFile(there, mounted)
+		if !linked && !a.startsContainers() {
 			say(a.log, "the mount %s is not at %s: something else is there, or the job's user is not root; use $EBB_MOUNTS/%[1]s", name, path)
 		}
 	}

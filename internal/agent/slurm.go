@@ -35,8 +35,11 @@ func (a *agent) installSlurm(job context.Context) error {
 		return err
 	}
 	told := a.timeOfSIGTERM()
-	defer func() { go a.followDeadline(job, script, told) }()
-	return script.SetDeadline(told)
+	if err := script.SetDeadline(told); err != nil {
+		return err
+	}
+	go a.followDeadline(job, script, told)
+	return nil
 }
 
 func (a *agent) timeOfSIGTERM() time.Time {
@@ -46,8 +49,13 @@ func (a *agent) timeOfSIGTERM() time.Time {
 
 func (a *agent) followDeadline(job context.Context, script srun.Job, told time.Time) {
 	for ; job.Err() == nil; sleep(job, a.Times.Tick) {
-		if now := a.timeOfSIGTERM(); !now.Equal(told) && script.SetDeadline(now) == nil {
-			told = now
+		latest := a.timeOfSIGTERM()
+		if latest.Equal(told) {
+			continue
+		}
+		err := script.SetDeadline(latest)
+		if err == nil {
+			told = latest
 		}
 	}
 }

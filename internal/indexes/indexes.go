@@ -33,8 +33,11 @@ func AsRange(text string) string {
 // Parse takes single indexes, ranges and stepped ranges, with commas between.
 func Parse(text string) (a Array, err error) {
 	list, limit, limited := strings.Cut(strings.Join(strings.Fields(text), ""), "%")
-	if a.AtOnce, err = strconv.Atoi(limit); limited && (err != nil || a.AtOnce < 1) {
-		return Array{}, fmt.Errorf("after %% comes how many indexes may run at once, not %.20q", limit)
+	if limited {
+		a.AtOnce, err = strconv.Atoi(limit)
+		if err != nil || a.AtOnce < 1 {
+			return Array{}, fmt.Errorf("after %% comes how many indexes may run at once, not %.20q", limit)
+		}
 	}
 	if _, err := strconv.Atoi(text); err == nil {
 		return Array{}, fmt.Errorf("%.20s could be a count or an index; write a range such as 0-9, or %.20[1]s-%.20[1]s", text)
@@ -56,7 +59,8 @@ func Parse(text string) (a Array, err error) {
 			return Array{}, fmt.Errorf("the range %s runs backwards", item)
 		}
 		for i := first; i <= last; i += step {
-			if a.Indexes = append(a.Indexes, i); len(a.Indexes) > Max {
+			a.Indexes = append(a.Indexes, i)
+			if len(a.Indexes) > Max {
 				return Array{}, fmt.Errorf("has more than the limit of %d indexes", Max)
 			}
 		}
@@ -71,10 +75,8 @@ func (a Array) String() string {
 	text := Ranges(a.Indexes)
 	if a.AtOnce > 0 {
 		return text + "%" + strconv.Itoa(a.AtOnce)
-	} else if len(a.Indexes) == 1 {
-		return text + "-" + text
 	}
-	return text
+	return AsRange(text)
 }
 
 // Ranges writes rising indexes as "0-4,7".

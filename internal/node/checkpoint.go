@@ -78,10 +78,13 @@ func ParseSetBlob(name string) (r Round, rank int, ok bool) {
 func NewestWhole(names []string) map[string]Round {
 	sets, newest := map[Round]int{}, map[string]Round{}
 	for _, name := range names {
-		if round, _, ok := ParseSetBlob(name); ok {
-			if sets[round]++; sets[round] == round.Nodes && round.Compare(newest[round.Group]) > 0 {
-				newest[round.Group] = round
-			}
+		round, _, ok := ParseSetBlob(name)
+		if !ok {
+			continue
+		}
+		sets[round]++
+		if sets[round] == round.Nodes && round.Compare(newest[round.Group]) > 0 {
+			newest[round.Group] = round
 		}
 	}
 	return newest

@@ -106,7 +106,8 @@ func (s *Set) addPlainBlobs(ctx context.Context, store blobs.Store, a Attempt) e
 	infos, err := store.List(ctx, a.Folder.Output(""))
 	for _, info := range infos {
 		path := node.Name(strings.TrimPrefix(info.Name, a.Folder.Output("")))
-		if top, _, _ := strings.Cut(string(path), "/"); staysInside(path) && a.takes(top+"/") {
+		top, _, _ := strings.Cut(string(path), "/")
+		if staysInside(path) && a.takes(top+"/") {
 			s.items[path] = Item{Entry: node.Entry{Path: path, Bytes: info.Size}, Blob: info.Name}
 		}
 	}

@@ -72,7 +72,8 @@ func (c *call) answer(filesDir string) node.Result {
 	default:
 		go func() { _, _ = io.Copy(io.Discard, c.caller) }() // only keep-alives come
 		out := bufio.NewWriterSize(stream{c, node.FrameOutput}, node.LongestFrame)
-		if err = transfer.Pack(out, filesDir, c.Request); err == nil {
+		err = transfer.Pack(out, filesDir, c.Request)
+		if err == nil {
 			err = out.Flush()
 		}
 	}

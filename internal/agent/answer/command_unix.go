@@ -123,7 +123,8 @@ func (c *call) feed(files *files, input <-chan node.Frame) {
 		switch {
 		case frame.Kind == node.FrameInput:
 			_, _ = files.input.Write(frame.Data)
-			if taken++; taken%node.TakenFrames == 0 {
+			taken++
+			if taken%node.TakenFrames == 0 {
 				_ = c.send(node.Frame{Kind: node.FrameTaken})
 			}
 		case c.Terminal != nil:

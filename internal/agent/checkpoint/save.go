@@ -121,7 +121,8 @@ func (k *Keeper) storeParts(ctx context.Context, files snapshot) ([]node.SavedFi
 	sending, ctx := errgroup.WithContext(ctx)
 	sending.SetLimit(partsAtOnce)
 	for i, item := range files {
-		if saved[i].Entry = item.Entry; !item.IsFile() {
+		saved[i].Entry = item.Entry
+		if !item.IsFile() {
 			continue
 		}
 		known := k.read[item.Path]
@@ -164,7 +165,8 @@ func (k *Keeper) storePart(ctx context.Context, content io.ReaderAt, offset, len
 	if _, err := io.ReadFull(io.NewSectionReader(content, offset, length), data); err != nil {
 		return "", err
 	}
-	if hash = fmt.Sprintf("%x", sha256.Sum256(data)); !k.hasPart(hash) {
+	hash = fmt.Sprintf("%x", sha256.Sum256(data))
+	if !k.hasPart(hash) {
 		if err := k.Storage.Put(ctx, k.partURL(hash), data); err != nil {
 			return "", err
 		}

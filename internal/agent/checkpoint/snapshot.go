@@ -94,7 +94,8 @@ func (i *item) open(name string) (err error) {
 	if i.info, err = i.file.Stat(); err != nil {
 		return err
 	}
-	if i.Bytes = i.info.Size(); isBeingWritten(i.file) {
+	i.Bytes = i.info.Size()
+	if isBeingWritten(i.file) {
 		return notWhole{i.Path, "is open for writing"}
 	}
 	return nil
@@ -152,7 +153,8 @@ func (k *Keeper) copySmall(s snapshot) error {
 			continue
 		}
 		data, err := io.ReadAll(io.NewSectionReader(item.file, 0, item.Bytes))
-		if err = cmp.Or(item.checkUnchanged(), err); err != nil {
+		err = cmp.Or(item.checkUnchanged(), err)
+		if err != nil {
 			return err
 		}
 		item.copied, room = bytes.NewReader(data), room-item.Bytes

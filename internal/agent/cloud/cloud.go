@@ -108,8 +108,9 @@ func Lasting(err error) bool {
 		return true
 	}
 	lookup, ofLookup := errors.AsType[*net.DNSError](err)
+	noSuchHost := ofLookup && lookup.IsNotFound
 	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	if ofLookup && lookup.IsNotFound || distrusted || errors.Is(err, errNotHTTPS) {
+	if noSuchHost || distrusted || errors.Is(err, errNotHTTPS) {
 		return true
 	}
 	refusal, refused := errors.AsType[*Refusal](err)

@@ -212,8 +212,10 @@ func (j Job) signalInTime(started time.Time, script *supervise.Descendants, jobI
 	}
 	// A limit that is shorter than the notice still leaves the script a moment to set its trap.
 	const moment = time.Second
-	for time.Sleep(moment); time.Until(j.deadline(started)) > asked.Before; {
-		time.Sleep(moment / 4)
+	const lookEvery = 250 * time.Millisecond
+	time.Sleep(moment)
+	for time.Until(j.deadline(started)) > asked.Before {
+		time.Sleep(lookEvery)
 	}
 	if asked.ToScript {
 		script.SignalCommands(syscall.Signal(asked.Number))

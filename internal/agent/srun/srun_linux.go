@@ -209,7 +209,8 @@ func (l *launch) askAll(r request) {
 func (l *launch) take(e event) error {
 	switch e.Kind {
 	case ready:
-		if l.readyNodes++; l.readyNodes < len(l.parts) {
+		l.readyNodes++
+		if l.readyNodes < len(l.parts) {
 			return nil
 		}
 		go l.sendInput()
@@ -227,7 +228,8 @@ func (l *launch) take(e event) error {
 }
 
 func (l *launch) noteExit(e event) {
-	if l.exitedTasks++; l.exitedTasks == 1 && l.wait > 0 {
+	l.exitedTasks++
+	if l.exitedTasks == 1 && l.wait > 0 {
 		time.AfterFunc(l.wait, func() { l.endTasks(fmt.Sprintf("first task exited %v ago", l.wait)) })
 	}
 	if e.Aborted {

@@ -170,7 +170,8 @@ func (s *step) readCounts() (err error) {
 }
 
 func (s *step) readGPUs() (err error) {
-	if s.gpus, err = s.options.GPUs(); !s.options.Has("gres", "gpus", "gpus-per-node", "gpus-per-task") {
+	s.gpus, err = s.options.GPUs()
+	if !s.options.Has("gres", "gpus", "gpus-per-node", "gpus-per-task") {
 		s.gpus.PerTask, _ = strconv.Atoi(s.caller["SLURM_GPUS_PER_TASK"]) // One that is absent is 0.
 		if s.tasks*s.gpus.PerTask > s.nodes*s.job.GPUs {
 			s.gpus.PerTask = 0

@@ -58,25 +58,29 @@ func (s *step) openStreams() (*streams, error) {
 
 // nameFor is "" for srun's own stream. A pattern that is a number lets only that task be heard.
 func nameFor(pattern string, letters map[byte]string) string {
-	_, notANumber := strconv.Atoi(pattern)
+	_, err := strconv.Atoi(pattern)
+	namesATask := err == nil
 	switch {
 	case pattern == "all" || pattern == letters['t']:
 		return ""
-	case notANumber == nil:
+	case namesATask:
 		return "none"
 	}
 	return slurm.FileName(pattern, letters)
 }
 
 func (all *streams) openInput(asked string, letters map[byte]string) (err error) {
-	task, notANumber := strconv.Atoi(asked)
+	task, numberErr := strconv.Atoi(asked)
+	namesATask := numberErr == nil
+	// These letters stand for the task and its node.
+	differsByTask := slurm.FileName(asked, map[byte]string{'t': "", 'n': "", 'N': ""}) != slurm.FileName(asked, nil)
 	switch {
 	case asked == "none":
 	case asked == "" || asked == "all":
 		all.input = os.Stdin
-	case notANumber == nil:
+	case namesATask:
 		all.input, all.reader = os.Stdin, task
-	case slurm.FileName(asked, map[byte]string{'t': "", 'n': "", 'N': ""}) != slurm.FileName(asked, nil):
+	case differsByTask:
 		err = errors.New("ebb does not support an --input file for each task or node")
 	default:
 		all.input, err = os.Open(slurm.FileName(asked, letters))
@@ -160,7 +164,8 @@ func (w *lineWriter) release(count int) (err error) {
 		}
 		text, w.midLine = append(text, line...), line[len(line)-1] != '\n'
 	}
-	if w.held = w.held[count:]; len(text) > 0 {
+	w.held = w.held[count:]
+	if len(text) > 0 {
 		_, err = w.to.Write(text)
 	}
 	return err

@@ -56,7 +56,11 @@ func variablesOf(list []string) variables {
 }
 
 func commas(numbers []int) string {
-	return strings.Join(strings.Fields(strings.Trim(fmt.Sprint(numbers), "[]")), ",")
+	texts := make([]string, len(numbers))
+	for i, number := range numbers {
+		texts[i] = strconv.Itoa(number)
+	}
+	return strings.Join(texts, ",")
 }
 
 // upTo lists the numbers from 0 that are below count.

@@ -31,7 +31,7 @@ import (
 // variables and, with Hydra, an open socket. The stand-in stays until the task has ended, and
 // if the launcher kills it, as after MPI_Abort, the tasks are killed too.
 
-// world is the launcher's process.
+// world is the launcher's process, which gives a step's tasks their MPI_COMM_WORLD.
 type world struct {
 	socket string
 	cmd    *exec.Cmd
@@ -42,9 +42,10 @@ type world struct {
 // needsWorld cannot know whether the program uses MPI. A single task needs one too, since
 // Open MPI will not start by itself inside a step. One that calls a launcher must have none.
 func (s *step) needsWorld() bool {
-	_, noMPI := exec.LookPath("mpirun")
+	_, err := exec.LookPath("mpirun")
+	hasMPI := err == nil
 	callsLauncher := regexp.MustCompile(`(?i)mpi(run|exec)\b`).MatchString(strings.Join(s.words, " "))
-	return noMPI == nil && !callsLauncher && s.options.Get("mpi") != "none"
+	return hasMPI && !callsLauncher && s.options.Get("mpi") != "none"
 }
 
 // start calls gaveUp if the launcher ends with a failure.
@@ -154,9 +155,11 @@ func (j Job) awaitStandIns(t *tasks) ([]*standIn, error) {
 	defer context.AfterFunc(t.ending, func() { listener.Close() })()
 	t.send(event{Kind: ready})
 	for i := range all {
-		if all[i], err = acceptStandIn(listener); t.ending.Err() != nil {
+		all[i], err = acceptStandIn(listener)
+		if t.ending.Err() != nil {
 			return all, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -215,8 +218,10 @@ func giveBackLent() {
 	_ = json.Unmarshal([]byte(os.Getenv(lentVariable)), &before) // outside a task, there are none
 	os.Unsetenv(lentVariable)
 	for name, value := range before {
-		if os.Setenv(name, value); value == "" {
+		if value == "" {
 			os.Unsetenv(name)
+		} else {
+			os.Setenv(name, value)
 		}
 	}
 }

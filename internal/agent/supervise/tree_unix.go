@@ -125,7 +125,8 @@ func signalDescendants(sig syscall.Signal) {
 
 func send(pid int, sig syscall.Signal) {
 	if sig == syscall.SIGTERM || sig == syscall.SIGKILL {
-		defer noteCuts(pid)()
+		signalled := noteCuts(pid)
+		defer signalled()
 	}
 	_ = syscall.Kill(pid, sig) // it may have ended since it was listed
 }

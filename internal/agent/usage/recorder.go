@@ -65,7 +65,8 @@ func (r *Recorder) Add(s Sample, stage Stage) {
 		u.PeakCores = max(u.PeakCores, cores)
 	}
 	u.Count++
-	if u.Problem = s.problem(); u.Problem != "" {
+	u.Problem = s.problem()
+	if u.Problem != "" {
 		u.Failed++
 	}
 	cpusIdle := coresKnown && cores < node.IdleCores
@@ -79,7 +80,8 @@ func (r *Recorder) coresUsed(s Sample, seconds float64) (cores float64, known bo
 	// A process that nobody waits for takes its time with it when it ends.
 	known, cores = own >= 0, max(own, 0)
 	all := (s.NodeCPU - r.last.NodeCPU).Seconds() / seconds
-	if r.outsideFor += seconds; r.last.NodeCPU == 0 || all-cores < outsideCores {
+	r.outsideFor += seconds
+	if r.last.NodeCPU == 0 || all-cores < outsideCores {
 		r.outsideFor = 0
 	}
 	if r.outsideFor >= outsideSeconds {
