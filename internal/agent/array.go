@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -150,29 +151,8 @@ func (s *slot) runIndex(job context.Context, position int) error {
 		return err
 	}
 	saver.start(job, time.Now())
-	var trouble error
-	err = s.judge(job, node.CauseExit, func(job context.Context) (code int, _ error) {
-		code, trouble = s.runInTime(job, s.commandsOf(position, dir))
-		if errors.Is(trouble, errIndexTime) {
-			say(log, "stopping at index_time (%v): SIGTERM now, SIGKILL after %d s", s.Times.Index, s.Times.Grace/time.Second)
-			s.supervisor.Clear(s.limits.stopping())
-			return node.IndexTimeUp, nil
-		}
-		return code, trouble
-	})
+	interrupted, err := s.runToEnd(job, s.commandsOf(position, dir), log)
 	failed, _ := errors.AsType[outcome](err)
-	interrupted := err != nil && job.Err() != nil
-	if interrupted {
-		how := s.stopping(job)
-		sayStopping(log, how)
-		s.supervisor.Clear(how)
-	} else {
-		s.supervisor.Clear(supervise.Tidying)
-	}
-	if errors.Is(trouble, supervise.ErrGone) {
-		s.supervisor.Close()
-		s.supervisor = nil
-	}
 	if err != nil && !interrupted {
 		say(log, "index %d %s", index, node.DescribeExit(failed.Code, failed.Detail, s.Windows))
 	}
@@ -200,6 +180,33 @@ func (s *slot) runIndex(job context.Context, position int) error {
 		return context.Cause(job)
 	}
 	return nil
+}
+
+// runToEnd returns once the index's processes are gone. interrupted means that the job's end has cut them short.
+func (s *slot) runToEnd(job context.Context, commands []supervise.Command, log io.Writer) (interrupted bool, err error) {
+	supervisorGone := false
+	err = s.judge(job, node.CauseExit, func(job context.Context) (int, error) {
+		code, err := s.runInTime(job, commands)
+		if errors.Is(err, errIndexTime) {
+			say(log, "stopping at index_time (%v): SIGTERM now, SIGKILL after %d s", s.Times.Index, s.Times.Grace/time.Second)
+			s.supervisor.Clear(s.limits.stopping())
+			return node.IndexTimeUp, nil
+		}
+		supervisorGone = errors.Is(err, supervise.ErrGone)
+		return code, err
+	})
+	interrupted = err != nil && job.Err() != nil
+	how := supervise.Tidying
+	if interrupted {
+		how = s.stopping(job)
+		sayStopping(log, how)
+	}
+	s.supervisor.Clear(how)
+	if supervisorGone {
+		s.supervisor.Close()
+		s.supervisor = nil // the next index starts another
+	}
+	return interrupted, err
 }
 
 // partOfIndex starts the paths of an index's outputs.
