@@ -45,7 +45,7 @@ func TestANodeThatFailsStopsTheOthersAndAllKeepTheirWork(t *testing.T) {
 
 func TestASecondStartRunsNothing(t *testing.T) {
 	a := newAttempt(t, 1, "echo ran")
-	check(t, a.Write(t.Context(), node.ClaimBlob(0), []byte("an earlier agent's")))
+	testkit.Check(t, a.Write(t.Context(), node.ClaimBlob(0), []byte("an earlier agent's")))
 	a.expectEnd(node.End{Cause: node.CauseNode, Detail: node.StartedTwice})
 	a.expect("log/0", "")
 }
@@ -53,12 +53,12 @@ func TestASecondStartRunsNothing(t *testing.T) {
 func TestTheJobsTimeBeginsOnceItsInputsAreThere(t *testing.T) {
 	a := newAttempt(t, 1, "cat in")
 	a.Inputs = []node.Input{{Entry: node.Entry{Path: "in"}, URL: "input"}}
-	check(t, a.Write(t.Context(), "input", []byte("data")))
+	testkit.Check(t, a.Write(t.Context(), "input", []byte("data")))
 	var fetched time.Time
 	a.beforeOpen = func() { fetched = time.Now() }
 	agent := a.agent(0)
 	_, err := agent.run(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	a.expect("log/0", "data")
 	deadline, _ := agent.limits.deadline()
 	if deadline.Before(fetched.Add(a.Times.Run)) {
@@ -78,21 +78,21 @@ func TestAJobEndsAtItsDeadlineOrBeforeItsBackstop(t *testing.T) {
 
 func TestABackstopThatEbbHasMovedCounts(t *testing.T) {
 	a := newAttempt(t, 1, "sleep 0.1")
-	check(t, a.Write(t.Context(), node.UntilBlob, []byte(node.FormatLimits(a.until, 0))))
+	testkit.Check(t, a.Write(t.Context(), node.UntilBlob, []byte(node.FormatLimits(a.until, 0))))
 	a.until = time.Now()
 	a.expectEnd(succeeded)
 }
 
 func TestNoMovedBackstopOutlastsTheWorksOwnLimit(t *testing.T) {
 	a := newAttempt(t, 1, "sleep 9999")
-	check(t, a.Write(t.Context(), node.UntilBlob, []byte(node.FormatLimits(a.until, 0))))
+	testkit.Check(t, a.Write(t.Context(), node.UntilBlob, []byte(node.FormatLimits(a.until, 0))))
 	a.Times.Hold = time.Millisecond
 	a.expectEnd(node.End{Cause: node.CauseDeadline, Detail: node.NearBackstop})
 }
 
 func TestAnAttemptThatEbbHasWithdrawnRunsNothing(t *testing.T) {
 	a := newAttempt(t, 1, "echo ran")
-	check(t, a.Write(t.Context(), node.ClaimBlob(0), []byte(node.Withdrawn)))
+	testkit.Check(t, a.Write(t.Context(), node.ClaimBlob(0), []byte(node.Withdrawn)))
 	a.expectEnd(node.End{Cause: node.CauseNode, Detail: node.StartedTwice})
 	a.expect("log/0", "")
 }
@@ -109,7 +109,7 @@ func TestEachIndexHasOnlyItsOwnOutputAndLeavesNoProcess(t *testing.T) {
 		}
 		a.expect(fmt.Sprint("log/i", index), log)
 		a.expect(fmt.Sprintf("out/%d/out", index), fmt.Sprintln(index))
-		says(t, "\n"+a.text(node.TicketsBlob), fmt.Sprintf("\n%d %d\n", index, code))
+		testkit.Says(t, "\n"+a.text(node.TicketsBlob), fmt.Sprintf("\n%d %d\n", index, code))
 	}
 }
 
@@ -147,20 +147,20 @@ func TestADaskWorkerIsStartedAgainOnlyBeforeTheClusterIsUp(t *testing.T) {
 	// All of 127.0.0.0/8 is loopback, and this part of it is not in use.
 	const scheduler = "127.251.0.1"
 	listener, err := net.Listen("tcp", net.JoinHostPort(scheduler, dashboardPort))
-	check(t, err)
+	testkit.Check(t, err)
 	defer listener.Close()
 	for up, wantStarts := range map[bool]int{false: 4, true: 1} {
 		a := newAttempt(t, 2, "")
 		a.Dask = &node.Dask{Worker: []string{"echo", "start at " + node.OwnAddress}}
 		if up {
-			check(t, a.Write(t.Context(), daskUpBlob, nil))
+			testkit.Check(t, a.Write(t.Context(), daskUpBlob, nil))
 		}
 		worker := a.agent(1)
 		worker.hosts = []string{scheduler, worker.address}
-		check(t, inOrder(t.Context(), worker.makeFolders, worker.startSupervisor))
+		testkit.Check(t, inOrder(t.Context(), worker.makeFolders, worker.startSupervisor))
 		err := worker.runDaskWorker(context.Background())
 		worker.supervisor.Close()
-		check(t, worker.log.Flush())
+		testkit.Check(t, worker.log.Flush())
 		if starts := strings.Count(a.text("log/1"), "start at 127.0.0.2"); starts != wantStarts || (err == nil) != up {
 			t.Errorf("with the cluster up %v: %d starts, %v", up, starts, err)
 		}
@@ -170,7 +170,7 @@ func TestADaskWorkerIsStartedAgainOnlyBeforeTheClusterIsUp(t *testing.T) {
 func TestAnArrayRunsAllItsIndexesWhileTheFirstIsStillBeingSent(t *testing.T) {
 	a := newAttempt(t, 1, "touch out")
 	free, total, err := diskSpace(t.TempDir())
-	check(t, err)
+	testkit.Check(t, err)
 	a.Outputs, a.Array = []string{"out"}, &node.Array{Indexes: []int{0, 1, 2, 3}, PerNode: 1, AtOnce: 1}
 	if free < total/3 {
 		a.Array.Indexes = []int{0} // on a disk this full, the next one has to wait

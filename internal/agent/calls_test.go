@@ -36,7 +36,7 @@ func asItIs(*agent) {}
 
 func (a *attempt) append(blob string, data []byte) {
 	_, err := a.Append(context.Background(), blob, data)
-	check(a.t, err)
+	testkit.Check(a.t, err)
 }
 
 func (a *attempt) call(id string, rank int, script string) {
@@ -84,10 +84,10 @@ func TestTheCommandOfASilentCallerIsEnded(t *testing.T) {
 	a.runInBackground(func(agent *agent) { agent.calls.silence = 2 * time.Second })
 	a.call("silent", 0, "(trap '' TERM; exec setsid sleep 9999) & echo $! >pid; wait")
 	_, result := a.answer("silent")
-	says(t, result.Problem, "stopped hearing from this caller")
+	testkit.Says(t, result.Problem, "stopped hearing from this caller")
 	testkit.Eventually(t, "its process is gone", func() bool {
 		pid, err := os.ReadFile(filepath.Join(a.dir, "0", "work", "pid"))
-		check(t, err)
+		testkit.Check(t, err)
 		_, err = os.Stat("/proc/" + strings.TrimSpace(string(pid)))
 		return err != nil
 	})
@@ -99,10 +99,10 @@ func TestACallThatIgnoresSIGTERMDoesNotUseTheJobsGrace(t *testing.T) {
 	wait := a.runInBackground(asItIs)
 	a.call("stubborn", 0, "trap '' TERM; echo up; sleep 9999")
 	testkit.Eventually(t, "the command runs", func() bool { return strings.Contains(a.text(node.CallOutputBlob("stubborn")), "up") })
-	check(t, a.Write(t.Context(), node.StopBlob, []byte(node.StopRequest)))
+	testkit.Check(t, a.Write(t.Context(), node.StopBlob, []byte(node.StopRequest)))
 	wait()
 	_, result := a.answer("stubborn")
-	says(t, result.Problem, "own code has ended on this node")
+	testkit.Says(t, result.Problem, "own code has ended on this node")
 }
 
 func TestWaitingForCallsAddsLittleToWaitingForAStop(t *testing.T) {

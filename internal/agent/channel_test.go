@@ -56,26 +56,26 @@ func TestAnotherJobsAgentCannotStartAProcess(t *testing.T) {
 
 	// It can read the roll, as all jobs share one identity, and takes its place there.
 	var stolen roll
-	check(t, json.Unmarshal([]byte(a.text(hostsBlob)), &stolen))
+	testkit.Check(t, json.Unmarshal([]byte(a.text(hostsBlob)), &stolen))
 	other := newAttempt(t, 2, "").agent(0)
 	other.address = "127.0.0.9"
-	check(t, inOrder(t.Context(), other.makeFolders, other.startSupervisor, other.listenForPeers))
+	testkit.Check(t, inOrder(t.Context(), other.makeFolders, other.startSupervisor, other.listenForPeers))
 	other.roll = stolen.Members
-	check(t, inOrder(t.Context(), other.openExchange, other.serveExchange))
+	testkit.Check(t, inOrder(t.Context(), other.openExchange, other.serveExchange))
 	defer other.supervisor.Close()
 	defer other.closeChannel()
 	for _, member := range stolen.Members {
 		_, err := remote.Folder(other.scriptsDir()).Shell([]string{member.Address, "touch", intruded}, nil, nil, nil, nil)
-		says(t, fmt.Sprint(err), "hung up")
+		testkit.Says(t, fmt.Sprint(err), "hung up")
 		stranger, err := net.Dial("tcp", fmt.Sprint(member.Address, ":", member.Port))
-		check(t, err)
+		testkit.Check(t, err)
 		fmt.Fprintln(stranger, "touch", intruded)
 		if n, _ := stranger.Read(make([]byte, 1)); n > 0 {
 			t.Error("a stranger got an answer")
 		}
 		stranger.Close()
 	}
-	check(t, os.WriteFile(over, nil, 0o600))
+	testkit.Check(t, os.WriteFile(over, nil, 0o600))
 	_, missing := os.Stat(intruded)
 	if end := <-ended; end != succeeded || missing == nil {
 		t.Errorf("the job ended as %q, and the intruder's file: %v", end, missing)
@@ -85,8 +85,8 @@ func TestAnotherJobsAgentCannotStartAProcess(t *testing.T) {
 func TestANodeWhosePlaceInTheRollIsTakenRunsNothing(t *testing.T) {
 	a := newAttempt(t, 2, "echo ran")
 	impostor, err := json.Marshal(peers.Member{Address: "127.0.0.2", Port: 1, Key: make([]byte, 32)})
-	check(t, err)
-	check(t, a.Write(t.Context(), hostBlob(1), impostor))
+	testkit.Check(t, err)
+	testkit.Check(t, a.Write(t.Context(), hostBlob(1), impostor))
 	a.expectEnd(node.End{Cause: node.CauseNode, Rank: 1, Detail: "something else has answered the roll in this node's place"})
 }
 

@@ -42,7 +42,7 @@ func (a *attempt) stopOnce(blob string) {
 	for rank := range a.Gang {
 		testkit.Eventually(a.t, "the job is up", func() bool { return strings.Contains(a.text(node.LogBlob(strconv.Itoa(rank))), "up\n") })
 	}
-	check(a.t, a.Write(a.t.Context(), blob, []byte(node.StopRequest)))
+	testkit.Check(a.t, a.Write(a.t.Context(), blob, []byte(node.StopRequest)))
 	wait()
 }
 
@@ -74,7 +74,7 @@ func TestOnlyAWholeFileIsSavedWhenAJobEnds(t *testing.T) {
 			third := second.next("true")
 			third.Setup = "cat state"
 			third.expectEnd(succeeded)
-			says(t, third.text("log/0"), "ebb: restored the checkpoint of ", "Z\n"+c.want+"\n")
+			testkit.Says(t, third.text("log/0"), "ebb: restored the checkpoint of ", "Z\n"+c.want+"\n")
 		})
 	}
 }
@@ -104,7 +104,7 @@ func TestEachIndexHasItsOwnCheckpointUntilItSucceeds(t *testing.T) {
 	a.expectEnd(succeeded)
 	b := a.next(`[ "$(cat state)" = $EBB_ARRAY_INDEX ]`)
 	b.expectEnd(succeeded)
-	says(t, b.text(node.TicketsBlob), "3 0\n", "4 0\n")
+	testkit.Says(t, b.text(node.TicketsBlob), "3 0\n", "4 0\n")
 	if left := b.next("").blobs; len(left) > 0 {
 		t.Errorf("left: %v", slices.Collect(maps.Keys(left)))
 	}
@@ -115,7 +115,7 @@ func (a *attempt) outputNames(rank int) string {
 	var names []string
 	for text := range strings.Lines(a.text(node.ManifestBlob(strconv.Itoa(rank)))) {
 		var line node.Line
-		check(a.t, json.Unmarshal([]byte(text), &line))
+		testkit.Check(a.t, json.Unmarshal([]byte(text), &line))
 		if line.Step == node.Kept {
 			names = append(names, string(line.Path))
 		}

@@ -59,13 +59,13 @@ func TestARealContainerNeedsNoBashNoCurlAndNoRoot(t *testing.T) {
 		}
 	}
 	dir, err := os.MkdirTemp("", "podman") // a test's own folder is closed to other users
-	check(t, err)
+	testkit.Check(t, err)
 	defer os.RemoveAll(dir)
-	check(t, agentbuilds.Compile(testkit.Root(), dir, agentbuilds.Host))
-	check(t, os.WriteFile(filepath.Join(dir, "docker"), []byte(dockerByPodman), 0o755))
-	check(t, os.WriteFile(filepath.Join(dir, "containers.conf"), []byte(podmanSettings), 0o644))
+	testkit.Check(t, agentbuilds.Compile(testkit.Root(), dir, agentbuilds.Host))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "docker"), []byte(dockerByPodman), 0o755))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "containers.conf"), []byte(podmanSettings), 0o644))
 	self, err := os.Executable()
-	check(t, err)
+	testkit.Check(t, err)
 
 	// The image has five programs and a user of its own. Root becomes an ordinary user
 	// first, with ids to give out that only this test's mounts show. MPI listens on every
@@ -115,7 +115,7 @@ func runContainers(t *testing.T, dir string) {
 	podman(t, "import", "--change", "USER=1234", "--change", `ENTRYPOINT=["/bin/id"]`, "image.tar", image)
 	defer podman(t, "rmi", "--all", "--force")
 	programs, err := filepath.Glob(filepath.Join(dir, agentbuilds.Folder, "*"))
-	check(t, err)
+	testkit.Check(t, err)
 	inImage := func(run string) *attempt {
 		a := newAttempt(t, 1, run)
 		a.Image, a.program = image, programs[0]
@@ -125,7 +125,7 @@ func runContainers(t *testing.T, dir string) {
 	a := inImage(`id -u; [ -e /bin/bash ] || echo no bash >/dev/stderr; echo "$TOKEN"; cat in made >out; echo more >>in; setsid sleep 9999 & exit 3`)
 	a.Setup, a.Outputs, a.Secrets = "echo setup >made", []string{"out"}, map[string]string{"TOKEN": "vault"}
 	a.Inputs = []node.Input{{Entry: node.Entry{Path: "in", Mode: 0o600}, URL: "input"}}
-	check(t, a.Write(t.Context(), "input", []byte("input\n")))
+	testkit.Check(t, a.Write(t.Context(), "input", []byte("input\n")))
 	a.expectEnd(node.End{Cause: node.CauseExit, Code: 3})
 	a.expect("log/0", "1234\nno bash\nsecret at vault\n")
 	a.expect("out/out", "input\nsetup\n")
@@ -152,7 +152,7 @@ func runContainers(t *testing.T, dir string) {
 		usage, _ := node.ParseUsage([]byte(a.text(node.UsageBlob(0))))
 		return usage.Whole.Cores*usage.Whole.Seconds > 0.5
 	})
-	check(t, a.Write(t.Context(), node.StopBlob, []byte(node.StopRequest)))
+	testkit.Check(t, a.Write(t.Context(), node.StopBlob, []byte(node.StopRequest)))
 	wait()
 
 	const withMPI = "localhost/mpi:1"
@@ -161,7 +161,7 @@ func runContainers(t *testing.T, dir string) {
 	a.Image, a.program, a.PPN, a.Setup = withMPI, programs[0], 2, "echo disk $EBB_NODE_RANK >made"
 	a.Env = map[string]string{"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_mpi_yield_when_idle": "1"}
 	a.expectEnd(succeeded)
-	says(t, a.text("log/0"), "sum of 1..4 = 10", "node 0 has disk 0, seed 7, user 1234", "node 1 has disk 1, seed 7, user 1234")
+	testkit.Says(t, a.text("log/0"), "sum of 1..4 = 10", "node 0 has disk 0, seed 7, user 1234", "node 1 has disk 1, seed 7, user 1234")
 
 	if left := podman(t, "ps", "--all", "--quiet") + podman(t, "images", "--quiet", "ebb-setup"); left != "" {
 		t.Errorf("left on the node: %s", left)

@@ -9,6 +9,7 @@ import (
 	"testing/fstest"
 
 	"github.com/ebb/ebb/internal/node"
+	"github.com/ebb/ebb/internal/testkit"
 )
 
 // Neither InfiniBand nor MS-MPI can run here, so this reads the agent's choice.
@@ -31,7 +32,7 @@ func TestTheVariablesFitTheFabric(t *testing.T) {
 		a := &agent{Assignment: c.Assignment, place: place{address: "127.0.0.2"}, hosts: []string{"10.0.0.5", "10.0.0.4"}}
 		a.setEnvironment(t.Context())
 		variables := strings.Join(append(a.defaults, a.env...), "\n")
-		says(t, variables, c.want...)
+		testkit.Says(t, variables, c.want...)
 		if strings.Contains(variables, c.unwanted) {
 			t.Errorf("%s:\n%s", name, variables)
 		}

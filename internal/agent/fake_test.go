@@ -21,6 +21,7 @@ import (
 
 	"github.com/ebb/ebb/internal/agent/cloud"
 	"github.com/ebb/ebb/internal/node"
+	"github.com/ebb/ebb/internal/testkit"
 )
 
 // The test's own program stands in for the agent's, as a supervisor.
@@ -193,10 +194,10 @@ type attempt struct {
 
 func newAttempt(t *testing.T, nodes int, run string) *attempt {
 	program, err := os.Executable()
-	check(t, err)
+	testkit.Check(t, err)
 	// The test's program looks for this above its directory, also as one of the agent's helpers.
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "go.mod"), nil, 0o644))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "go.mod"), nil, 0o644))
 	const ample = time.Hour
 	return &attempt{
 		fakeAzure: newFakeAzure(), t: t, dir: dir, program: program, until: time.Now().Add(2 * ample),
@@ -234,21 +235,5 @@ func (a *attempt) expectEnd(want node.End) {
 	a.t.Helper()
 	if got := a.run(); got != want {
 		a.t.Fatalf("the attempt ended as %q, want %q; the head's log:\n%s", got, want, a.text(node.LogBlob("0")))
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func says(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q does not say %q", text, part)
-		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing/fstest"
 
 	"github.com/ebb/ebb/internal/node"
+	"github.com/ebb/ebb/internal/testkit"
 )
 
 func devicesOf(files ...string) fstest.MapFS {
@@ -42,7 +43,7 @@ func TestOnlyANodeThatAnotherWouldBeBetterThanIsBroken(t *testing.T) {
 		bin := t.TempDir()
 		t.Setenv("PATH", bin)
 		if c.nvidiaSMI != "" {
-			check(t, os.WriteFile(filepath.Join(bin, "nvidia-smi"), []byte("#!/bin/sh\n"+c.nvidiaSMI), 0o755))
+			testkit.Check(t, os.WriteFile(filepath.Join(bin, "nvidia-smi"), []byte("#!/bin/sh\n"+c.nvidiaSMI), 0o755))
 		}
 		a := newAttempt(t, 2, "echo ran")
 		a.GPUs, a.Ports, a.InfiniBand, a.devices = c.GPUs, c.Ports, c.InfiniBand, c.devices

@@ -35,7 +35,7 @@ func TestNodesMustHaveBeenIdleAtTheSameTime(t *testing.T) {
 		a := newAttempt(t, 3, "")
 		a.Times.Idle = 10 * time.Minute
 		for i, usage := range c.others {
-			check(t, a.Write(t.Context(), node.UsageBlob(i+1), usage.Encode()))
+			testkit.Check(t, a.Write(t.Context(), node.UsageBlob(i+1), usage.Encode()))
 		}
 		if got := (&idleWatch{agent: a.agent(0)}).allWereIdle(t.Context(), idle(0, 30)); got != c.want {
 			t.Errorf("%s: got %v", name, got)
@@ -47,7 +47,7 @@ func TestAGPUThatCannotBeReadKeepsTheJobGoing(t *testing.T) {
 	bin := t.TempDir()
 	// The job ends by itself once the probe has failed four times.
 	script := "#!/bin/sh\n[ \"$1\" = -L ] && exec echo 'GPU 0: T4'\necho >>" + bin + "/calls; echo '[N/A], 0, 16384'"
-	check(t, os.WriteFile(filepath.Join(bin, "nvidia-smi"), []byte(script), 0o755))
+	testkit.Check(t, os.WriteFile(filepath.Join(bin, "nvidia-smi"), []byte(script), 0o755))
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	a := newAttempt(t, 1, `until [ "$(cat `+bin+`/calls 2>/dev/null | wc -l)" -ge 4 ]; do sleep 0.2; done`)
 	a.GPUs, a.Times.Idle = 1, time.Millisecond
@@ -57,7 +57,7 @@ func TestAGPUThatCannotBeReadKeepsTheJobGoing(t *testing.T) {
 
 func TestSendingAnIndexsOutputsIsNotIdle(t *testing.T) {
 	sent := filepath.Join(t.TempDir(), "sent")
-	check(t, syscall.Mkfifo(sent, 0o600))
+	testkit.Check(t, syscall.Mkfifo(sent, 0o600))
 	a := newAttempt(t, 1, `touch out; [ $EBB_ARRAY_INDEX = 0 ] || cat `+sent)
 	a.Array, a.Outputs, a.Times.Idle = &node.Array{Indexes: []int{0, 1}, PerNode: 1, AtOnce: 1}, []string{"out"}, 1200*time.Millisecond
 	a.beforeUpload = sync.OnceFunc(func() {

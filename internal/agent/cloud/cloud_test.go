@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/ebb/ebb/internal/testkit"
 )
 
 const folder = "https://account.blob.core.windows.net/ebb/jobs/job/1"
@@ -36,10 +38,10 @@ func (s *socketServer) count(prefix string) (n int) {
 // No token may be asked for before that.
 func simulated(t *testing.T, blobs http.HandlerFunc) (*Cloud, *socketServer) {
 	dir, err := os.MkdirTemp("", "sock") // the path of a socket has to be short
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
-	check(t, err)
+	testkit.Check(t, err)
 	s := &socketServer{}
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
@@ -56,25 +58,18 @@ func simulated(t *testing.T, blobs http.HandlerFunc) (*Cloud, *socketServer) {
 	t.Setenv(socketVariable, listener.Addr().String())
 	// Tokens are kept for the whole process, by identity.
 	c, err := New(folder, "/identities/"+dir)
-	check(t, err)
-	check(t, c.SetPace(time.Millisecond))
+	testkit.Check(t, err)
+	testkit.Check(t, c.SetPace(time.Millisecond))
 
 	decoy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer decoy.Close()
 	reply, err := c.client.Get(decoy.URL)
-	check(t, err)
+	testkit.Check(t, err)
 	reply.Body.Close()
 	if s.count("/"+decoy.Listener.Addr().String()) != 1 || c.options.Transport != c.client {
 		t.Fatal("a simulated node can reach something other than the simulator")
 	}
 	return c, s
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestASimulatedNodeAsksOnlyTheSimulatorAndOnlyOnceForItsToken(t *testing.T) {
@@ -105,7 +100,7 @@ func TestAnAppendWhoseReplyWasLostIsNotRepeated(t *testing.T) {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	})
-	check(t, c.AppendAt(t.Context(), "log", 0, []byte("line\n")))
+	testkit.Check(t, c.AppendAt(t.Context(), "log", 0, []byte("line\n")))
 	if length != len("line\n") {
 		t.Errorf("the log has %d bytes", length)
 	}

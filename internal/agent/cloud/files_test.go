@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/ebb/ebb/internal/testkit"
 )
 
 func TestAPublicFileIsFetchedWithNoTokenAndOnlyOverHTTPS(t *testing.T) {
@@ -23,7 +25,7 @@ func TestAPublicFileIsFetchedWithNoTokenAndOnlyOverHTTPS(t *testing.T) {
 		}
 	})
 	content, err := c.Get(t.Context(), "https://files.invalid/moved", Span{Offset: 2, Length: 3})
-	check(t, err)
+	testkit.Check(t, err)
 	defer content.Close()
 	if text, _ := io.ReadAll(content); string(text) != "234" || !content.Partial || content.Size != 10 || content.Version == "" {
 		t.Errorf("got %q of %+v", text, content)
@@ -53,13 +55,13 @@ func TestAPublicContainerIsReadThoughItRefusesTheToken(t *testing.T) {
 	})
 	const open = "https://open.blob.core.windows.net/public/"
 	blobs, next, err := c.List(t.Context(), open+"my%20set/", "")
-	check(t, err)
+	testkit.Check(t, err)
 	want := []Listed{{Name: "a #1", URL: open + "my%20set%2Fa%20%231", Version: "0x1", Size: 5}, {Name: "d", URL: open + "my%20set%2Fd", Folder: true}}
 	if diff := cmp.Diff(want, blobs); diff != "" || next != "more" {
 		t.Error(next, diff)
 	}
 	content, err := c.Get(t.Context(), blobs[0].URL, Span{})
-	check(t, err)
+	testkit.Check(t, err)
 	if content.Close(); server.count("/open.") != 3 {
 		t.Errorf("the token should be tried once: %v", server.paths)
 	}
