@@ -12,17 +12,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ebb/ebb/internal/agent/checkpoint"
-
-	"github.com/ebb/ebb/internal/agent/usage"
-
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/ebb/ebb/internal/agent/appender"
+	"github.com/ebb/ebb/internal/agent/checkpoint"
 	"github.com/ebb/ebb/internal/agent/peers"
 	"github.com/ebb/ebb/internal/agent/remote"
 	"github.com/ebb/ebb/internal/agent/supervise"
 	"github.com/ebb/ebb/internal/agent/transfer"
+	"github.com/ebb/ebb/internal/agent/usage"
 	"github.com/ebb/ebb/internal/node"
 )
 
@@ -222,6 +220,9 @@ func (a *agent) runsOnEveryNode() bool {
 
 // spansNodes is true where one command of the job may use several nodes.
 func (a *agent) spansNodes() bool { return a.Gang > 1 && a.Array == nil }
+
+// indexesHaveOwnDirs is true of an array whose indexes each work in a copy of the working directory.
+func (a *agent) indexesHaveOwnDirs() bool { return a.Array != nil && a.Shared == "" }
 
 // startsContainers is true where the agent itself has to run the job's image.
 func (a *agent) startsContainers() bool { return a.Image != "" && !a.Contained }

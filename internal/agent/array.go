@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,7 +111,7 @@ func (s *slot) run(job context.Context, result chan<- error) {
 	s.unsent.Wait()
 }
 
-// awaitRoom holds the next index back while those before it fill the disk.
+// awaitRoom holds the next index back while less than a quarter of the disk is free, until those before it have been sent.
 func (s *slot) awaitRoom() {
 	free, total, err := diskSpace(s.indexesDir())
 	if err != nil || free < total/4 {
@@ -150,29 +151,8 @@ func (s *slot) runIndex(job context.Context, position int) error {
 		return err
 	}
 	saver.start(job, time.Now())
-	var trouble error
-	err = s.judge(job, node.CauseExit, func(job context.Context) (code int, _ error) {
-		code, trouble = s.runInTime(job, s.commandsOf(position, dir))
-		if errors.Is(trouble, errIndexTime) {
-			say(log, "stopping at index_time (%v): SIGTERM now, SIGKILL after %d s", s.Times.Index, s.Times.Grace/time.Second)
-			s.supervisor.Clear(s.limits.stopping())
-			return node.IndexTimeUp, nil
-		}
-		return code, trouble
-	})
+	interrupted, err := s.runToEnd(job, s.commandsOf(position, dir), log)
 	failed, _ := errors.AsType[outcome](err)
-	interrupted := err != nil && job.Err() != nil
-	if interrupted {
-		how := s.stopping(job)
-		sayStopping(log, how)
-		s.supervisor.Clear(how)
-	} else {
-		s.supervisor.Clear(tidying)
-	}
-	if errors.Is(trouble, supervise.ErrGone) {
-		s.supervisor.Close()
-		s.supervisor = nil
-	}
 	if err != nil && !interrupted {
 		say(log, "index %d %s", index, node.DescribeExit(failed.Code, failed.Detail, s.Windows))
 	}
@@ -202,8 +182,38 @@ func (s *slot) runIndex(job context.Context, position int) error {
 	return nil
 }
 
+// runToEnd returns once the index's processes are gone. interrupted means that the job's end has cut them short.
+func (s *slot) runToEnd(job context.Context, commands []supervise.Command, log io.Writer) (interrupted bool, err error) {
+	supervisorGone := false
+	err = s.judge(job, node.CauseExit, func(job context.Context) (int, error) {
+		code, err := s.runInTime(job, commands)
+		if errors.Is(err, errIndexTime) {
+			say(log, "stopping at index_time (%v): SIGTERM now, SIGKILL after %d s", s.Times.Index, s.Times.Grace/time.Second)
+			s.supervisor.Clear(s.limits.stopping())
+			return node.IndexTimeUp, nil
+		}
+		supervisorGone = errors.Is(err, supervise.ErrGone)
+		return code, err
+	})
+	interrupted = err != nil && job.Err() != nil
+	how := supervise.Tidying
+	if interrupted {
+		how = s.stopping(job)
+		sayStopping(log, how)
+	}
+	s.supervisor.Clear(how)
+	if supervisorGone {
+		s.supervisor.Close()
+		s.supervisor = nil // the next index starts another
+	}
+	return interrupted, err
+}
+
+// partOfIndex starts the paths of an index's outputs.
+func partOfIndex(index int) string { return fmt.Sprint(index, "/") }
+
 func (s *slot) restoreIndex(job context.Context, index int, dir string, saver *saver) error {
-	part := fmt.Sprint(index, "/")
+	part := partOfIndex(index)
 	if len(s.Resumed[part]) == 0 && !saver.hasRound() {
 		return nil
 	}
@@ -271,8 +281,12 @@ func isSocket(info os.FileInfo, _, _ string) (bool, error) {
 
 func (s *slot) sendIndex(index int, dir string, log *appender.Appender, failed bool) {
 	if s.Shared == "" {
-		s.keepOutputs(log, dir, fmt.Sprint(index, "/"))
-		if keptForHold := failed && s.Hold != nil && s.failedIndexes.Add(1) <= mostHeldIndexes; !keptForHold {
+		s.keepOutputs(log, dir, partOfIndex(index))
+		keptForHold := false
+		if failed && s.Hold != nil {
+			keptForHold = s.failedIndexes.Add(1) <= mostHeldIndexes
+		}
+		if !keptForHold {
 			_ = os.RemoveAll(dir) // what stays costs only room
 		}
 	}

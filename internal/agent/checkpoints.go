@@ -9,9 +9,7 @@ import (
 	"time"
 
 	"github.com/ebb/ebb/internal/agent/appender"
-
 	"github.com/ebb/ebb/internal/agent/checkpoint"
-	"github.com/ebb/ebb/internal/agent/cloud"
 	"github.com/ebb/ebb/internal/agent/supervise"
 	"github.com/ebb/ebb/internal/node"
 )
@@ -50,58 +48,6 @@ func (a *agent) makeCutsFile() error {
 	return os.WriteFile(a.cutsFile(), nil, 0o644)
 }
 
-// restoreOwn is for a job that is no array, whose indexes each have their own.
-func (a *agent) restoreOwn(ctx context.Context) error {
-	if a.Array != nil {
-		return nil
-	}
-	part := ""
-	if !a.isHead() {
-		part = node.PartOfNode(a.rank)
-	}
-	a.saver = a.newSaver(node.NodesGroup, a.workDir, a.log)
-	return a.restore(ctx, a.workDir, part, a.saver)
-}
-
-// restore puts back the outputs of a job that this one resumes, and then the checkpoint.
-func (a *agent) restore(ctx context.Context, dir, part string, s *saver) error {
-	if outputs := a.Resumed[part]; len(outputs) > 0 {
-		root, err := os.OpenRoot(dir)
-		if err != nil {
-			return err
-		}
-		defer root.Close()
-		if err := a.fetchInputs(ctx, root, outputs); err != nil {
-			return a.failure(node.CauseData, "cannot restore the outputs of the job that this one resumes: %v", err)
-		}
-	}
-	if s == nil {
-		return nil
-	}
-	var restored checkpoint.Restored
-	err := a.insist(ctx, func() (err error) {
-		restored, err = s.PutBack(ctx)
-		return err
-	})
-	if err != nil {
-		return a.failure(node.CauseData, "cannot restore the checkpoint (%v); `ebb retry` with no --resume starts afresh", err)
-	}
-	if restored.Files > 0 {
-		say(s.log, "restored the checkpoint of %s", restored.Taken.Format(time.RFC3339))
-	}
-	return nil
-}
-
-// insist sits out an outage of Blob Storage for as long as an upload would.
-func (a *agent) insist(ctx context.Context, try func() error) error {
-	for giveUpAt := time.Now().Add(a.Times.Stall); ; sleep(ctx, a.Times.Tick) {
-		err := try()
-		if err == nil || cloud.Lasting(err) || checkpoint.IsFinal(err) || ctx.Err() != nil || time.Now().After(giveUpAt) {
-			return err
-		}
-	}
-}
-
 // start has a round at each multiple of the period, so that all nodes have theirs together.
 func (s *saver) start(job context.Context, since time.Time) {
 	if s == nil || len(s.Patterns) == 0 {
@@ -117,7 +63,8 @@ func (s *saver) start(job context.Context, since time.Time) {
 		defer close(stopped)
 		for {
 			round := int(time.Since(since)/s.Every) + 1
-			if sleep(ctx, time.Until(since.Add(time.Duration(round)*s.Every))); ctx.Err() != nil {
+			sleep(ctx, time.Until(since.Add(time.Duration(round)*s.Every)))
+			if ctx.Err() != nil {
 				return
 			}
 			s.saveRound(ctx, round)
@@ -130,7 +77,8 @@ func (s *saver) saveRound(ctx context.Context, round int) {
 	const roundsWorthAWord = 3
 	err := s.Save(ctx, round)
 	if err == nil {
-		if whole, err := s.Prune(ctx); err == nil && whole.Attempt == s.Attempt { // the next round prunes what is left
+		whole, pruneErr := s.Prune(ctx) // the next round prunes what is left
+		if pruneErr == nil && whole.Attempt == s.Attempt {
 			s.lastWhole = whole.Number
 		}
 	}
@@ -149,8 +97,7 @@ func (s *saver) finish(end node.End) {
 		return
 	}
 	s.stop()
-	const bySignal = 128
-	exitedInOrder := end.Cause == node.CauseExit && end.Code <= bySignal
+	exitedInOrder := end.Cause == node.CauseExit && end.Code <= node.BySignal
 	if !exitedInOrder && !end.Interrupted() {
 		return
 	}

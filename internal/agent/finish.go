@@ -7,9 +7,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/ebb/ebb/internal/agent/appender"
 	"github.com/ebb/ebb/internal/agent/supervise"
-	"github.com/ebb/ebb/internal/agent/transfer"
 	"github.com/ebb/ebb/internal/node"
 )
 
@@ -70,10 +68,10 @@ func (a *agent) endingFor(job context.Context, end node.End) supervise.Ending {
 	case end.Interrupted() || a.cutShort.Load():
 		return stopping
 	case end.Succeeded():
-		return tidying
+		return supervise.Tidying
 	}
 	// After a failure, other copies and ranks may be running, with work to save.
-	return supervise.Ending{Settle: tidying.Settle, Grace: max(tidying.Grace, stopping.Grace)}
+	return supervise.Ending{Settle: supervise.Tidying.Settle, Grace: max(supervise.Tidying.Grace, stopping.Grace)}
 }
 
 func sayStopping(log io.Writer, how supervise.Ending) {
@@ -104,47 +102,6 @@ func (a *agent) dismiss() {
 	}
 }
 
-// keepOwnOutputs sends those of the node's working directory, if it has any of its
-// own. Before the job's code could start, it has none.
-func (a *agent) keepOwnOutputs() {
-	private, ranRanks := a.Shared == "", a.exchange != nil && a.exchange.RanCommand()
-	switch {
-	case a.limits.startedAt().IsZero() || private && a.Array != nil:
-	case a.isHead():
-		a.keepOutputs(a.log, a.workDir, "")
-	case private && (a.runsOnEveryNode() || ranRanks):
-		a.keepOutputs(a.log, a.workDir, node.PartOfNode(a.rank))
-	}
-}
-
-// keepOutputs sends the log first: it is small, and says what went wrong.
-func (a *agent) keepOutputs(log *appender.Appender, dir, part string) {
-	if len(a.Outputs) == 0 {
-		return
-	}
-	_ = log.Flush() // the flush after the outputs reports it
-	keeper := transfer.Keeper{
-		Storage: a.azure, Patterns: a.Outputs, Except: a.given, Manifest: a.manifest,
-		Tick: a.Times.Tick, Stall: a.Times.Stall, Progress: a.madeProgress, PartsAtOnce: 1,
-	}
-	if a.Array != nil && a.Shared == "" {
-		keeper.PartsAtOnce = a.slotCount()
-	}
-	report := keeper.Keep(context.Background(), dir, part)
-	// It is usual for only one of several nodes to write a file.
-	if part != node.PartOfNode(a.rank) {
-		for _, pattern := range report.Unmatched {
-			say(log, "no file matches the output %s", pattern)
-		}
-	}
-	for _, failure := range report.Failures {
-		say(log, "%s", failure)
-	}
-	if more := report.Failed - len(report.Failures); more > 0 {
-		say(log, "%d more outputs could not be kept", more)
-	}
-}
-
 func (a *agent) flushAll() error {
 	err := errors.Join(a.log.Flush(), a.manifest.Flush())
 	if a.tickets != nil {
@@ -158,8 +115,9 @@ func (a *agent) flushAll() error {
 
 // awaitFinished has the head wait for each other node while that makes progress.
 func (a *agent) awaitFinished(outcomeAt time.Time) {
-	// A node that is alive sees the stop, and says so, within a few ticks.
-	firstWordBy := outcomeAt.Add(10*a.Times.Tick + 5*time.Second)
+	// A node that is alive sees the stop within these ticks, even if the notice is lost, and then says so.
+	const ticksToSeeStop, timeToSaySo = 10, 5 * time.Second
+	firstWordBy := outcomeAt.Add(ticksToSeeStop*a.Times.Tick + timeToSaySo)
 	for rank := 1; rank < a.Gang; rank++ {
 		a.awaitPeerFinished(rank, firstWordBy)
 	}
@@ -183,7 +141,7 @@ func (a *agent) awaitPeerFinished(rank int, giveUpAt time.Time) {
 // leaveInHaste saves what it can in the seconds before Azure kills the agent. It
 // leaves no outcome, because ebb learns from Azure why the node went.
 func (a *agent) leaveInHaste() {
-	a.endProcesses(supervise.Ending{Grace: min(a.limits.stopping().Grace, tidying.Grace)})
+	a.endProcesses(supervise.Ending{Grace: min(a.limits.stopping().Grace, supervise.Tidying.Grace)})
 	a.dismiss()
 	a.saveLast(node.End{Cause: node.CauseStop})
 	complain(a.log.Flush())

@@ -65,14 +65,6 @@ func (a *agent) newSupervisor(job context.Context, name string, output io.Writer
 	return supervisor, err
 }
 
-func (a *agent) handOverFiles(context.Context) error {
-	err := handOver(a.scriptsDir(), a.supervisor.User)
-	if err != nil || !a.justFilled {
-		return err
-	}
-	return handOver(a.workDir, a.supervisor.User)
-}
-
 // setUp runs setup on every node, or for a shared directory on the head alone.
 // What it starts in the background stays for run.
 func (a *agent) setUp(job context.Context) error {
@@ -188,7 +180,7 @@ func (a *agent) judge(job context.Context, cause string, run func(context.Contex
 	switch {
 	case errors.Is(err, supervise.ErrGone):
 		// The job has killed its parent, or its whole container was killed.
-		code = codeKilled
+		code = node.CodeKilled
 	case err != nil:
 		a.cutShort.Store(true)
 		return err
@@ -197,6 +189,3 @@ func (a *agent) judge(job context.Context, cause string, run func(context.Contex
 	}
 	return outcome{node.End{Cause: cause, Code: code, Rank: a.rank, Detail: memory.verdict()}}
 }
-
-// codeKilled is the exit code of a process that got SIGKILL.
-const codeKilled = 137

@@ -79,7 +79,7 @@ func (c *call) attend(processes *supervise.Descendants, files *files) node.Resul
 		case code := <-processes.Exited:
 			return node.Result{Code: code}
 		case <-interrupted:
-			processes.Interrupt()
+			processes.Signal(syscall.SIGINT)
 			outOfPatience = time.After(afterInterrupt)
 		case <-outOfPatience:
 			return node.Result{Code: node.OwnFailure, Problem: "the command did not end at SIGINT, and was killed"}
@@ -123,7 +123,8 @@ func (c *call) feed(files *files, input <-chan node.Frame) {
 		switch {
 		case frame.Kind == node.FrameInput:
 			_, _ = files.input.Write(frame.Data)
-			if taken++; taken%node.TakenFrames == 0 {
+			taken++
+			if taken%node.TakenFrames == 0 {
 				_ = c.send(node.Frame{Kind: node.FrameTaken})
 			}
 		case c.Terminal != nil:

@@ -36,6 +36,7 @@ func (k *Keeper) Save(ctx context.Context, round int) error {
 // SaveLast follows once the job's processes are gone. cut has, by inode, when a process got
 // a signal while it had the file open for writing. A file that nobody wrote to after that is not whole.
 func (k *Keeper) SaveLast(ctx context.Context, cut map[uint64]time.Time) error {
+	// A write this soon after the signal may have been under way when that came.
 	const dying = 20 * time.Millisecond
 	files, err := k.look()
 	if err != nil {
@@ -120,7 +121,8 @@ func (k *Keeper) storeParts(ctx context.Context, files snapshot) ([]node.SavedFi
 	sending, ctx := errgroup.WithContext(ctx)
 	sending.SetLimit(partsAtOnce)
 	for i, item := range files {
-		if saved[i].Entry = item.Entry; !item.IsFile() {
+		saved[i].Entry = item.Entry
+		if !item.IsFile() {
 			continue
 		}
 		known := k.read[item.Path]
@@ -163,7 +165,8 @@ func (k *Keeper) storePart(ctx context.Context, content io.ReaderAt, offset, len
 	if _, err := io.ReadFull(io.NewSectionReader(content, offset, length), data); err != nil {
 		return "", err
 	}
-	if hash = fmt.Sprintf("%x", sha256.Sum256(data)); !k.hasPart(hash) {
+	hash = fmt.Sprintf("%x", sha256.Sum256(data))
+	if !k.hasPart(hash) {
 		if err := k.Storage.Put(ctx, k.partURL(hash), data); err != nil {
 			return "", err
 		}

@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -70,16 +69,13 @@ func (k *Keeper) look() (s snapshot, err error) {
 	if len(entries) > mostFiles {
 		err = fmt.Errorf("%w: it has %d files, and the limit is %d; pack them into an archive", errUnusable, len(entries), mostFiles)
 	}
+	entries = slices.DeleteFunc(entries, func(entry node.Entry) bool { return k.isAsLent(string(entry.Path)) })
 	for i := 0; i < len(entries) && err == nil; i++ {
 		next := item{Entry: entries[i]}
 		if next.IsFile() {
-			err = next.open(filepath.Join(k.Dir, filepath.FromSlash(string(next.Path))))
+			err = next.open(k.onDisk(string(next.Path)))
 		}
-		if isUnchanged(k.lent[next.Path], next.info) {
-			next.file.Close()
-		} else {
-			s = append(s, next)
-		}
+		s = append(s, next)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		err = notWhole{"a file", "came and went"}
@@ -98,7 +94,8 @@ func (i *item) open(name string) (err error) {
 	if i.info, err = i.file.Stat(); err != nil {
 		return err
 	}
-	if i.Bytes = i.info.Size(); isBeingWritten(i.file) {
+	i.Bytes = i.info.Size()
+	if isBeingWritten(i.file) {
 		return notWhole{i.Path, "is open for writing"}
 	}
 	return nil
@@ -111,8 +108,7 @@ func (k *Keeper) awaitCalm(ctx context.Context) (snapshot, error) {
 	var since time.Time
 	why := error(notWhole{"the checkpoint", "keeps changing"})
 	for began := time.Now(); ; {
-		patienceLeft := max(1-float64(time.Since(began))/float64(k.Every/2), 0)
-		calm := max(time.Duration(patienceLeft*float64(min(longestCalm, k.Every/2))), shortestCalm)
+		calm := k.calmAfter(time.Since(began))
 		now, err := k.look()
 		switch {
 		case err != nil && !isNotWhole(err):
@@ -128,10 +124,24 @@ func (k *Keeper) awaitCalm(ctx context.Context) (snapshot, error) {
 		select {
 		case <-ctx.Done():
 			return nil, why
-		// The pause grows again for files that never come to rest.
-		case <-time.After(max(calm/10, min(time.Since(began)/1000, time.Second), shortestCalm/2)):
+		case <-time.After(pauseBetweenLooks(calm, time.Since(began))):
 		}
 	}
+}
+
+// calmAfter is how long the files must stay the same, once a save has waited that long. It
+// falls evenly to shortestCalm over the first half of the period.
+func (k *Keeper) calmAfter(waited time.Duration) time.Duration {
+	patience := k.Every / 2
+	patienceLeft := max(1-float64(waited)/float64(patience), 0)
+	return max(time.Duration(patienceLeft*float64(min(longestCalm, patience))), shortestCalm)
+}
+
+// pauseBetweenLooks shrinks with the calm that is asked for, and grows again for files that never come to rest.
+func pauseBetweenLooks(calm, waited time.Duration) time.Duration {
+	const looksPerCalm, waitPerPause = 10, 1000
+	backOff := min(waited/waitPerPause, time.Second)
+	return max(calm/looksPerCalm, backOff, shortestCalm/2)
 }
 
 // copySmall reads the files that are new, as far as they fit.
@@ -143,7 +153,8 @@ func (k *Keeper) copySmall(s snapshot) error {
 			continue
 		}
 		data, err := io.ReadAll(io.NewSectionReader(item.file, 0, item.Bytes))
-		if err = cmp.Or(item.checkUnchanged(), err); err != nil {
+		err = cmp.Or(item.checkUnchanged(), err)
+		if err != nil {
 			return err
 		}
 		item.copied, room = bytes.NewReader(data), room-item.Bytes

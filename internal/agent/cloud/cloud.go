@@ -40,7 +40,7 @@ type Cloud struct {
 
 // New contacts nothing. identity is the resource id of the node's managed identity.
 func New(folderURL, identity string) (*Cloud, error) {
-	socket := os.Getenv(SimulatorSocket)
+	socket := os.Getenv(socketVariable)
 	c := &Cloud{client: &http.Client{Transport: newTransport(socket)}, folderURL: folderURL}
 	c.options = azcore.ClientOptions{Transport: c.client, InsecureAllowCredentialWithHTTP: socket != ""}
 	var err error
@@ -108,8 +108,9 @@ func Lasting(err error) bool {
 		return true
 	}
 	lookup, ofLookup := errors.AsType[*net.DNSError](err)
+	noSuchHost := ofLookup && lookup.IsNotFound
 	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	if ofLookup && lookup.IsNotFound || distrusted || errors.Is(err, errNotHTTPS) {
+	if noSuchHost || distrusted || errors.Is(err, errNotHTTPS) {
 		return true
 	}
 	refusal, refused := errors.AsType[*Refusal](err)

@@ -55,7 +55,7 @@ func (j Job) runScript(words []string) (int, error) {
 	}
 	go j.signalInTime(started, processes, env["SLURM_JOB_ID"])
 	code := <-processes.Exited
-	ending := supervise.Ending{Settle: time.Second, Grace: 2 * time.Second}
+	ending := supervise.Tidying
 	if terminated.Err() != nil {
 		ending = supervise.Ending{Settle: j.Grace + time.Second} // The steps are still saving their work.
 	}
@@ -212,8 +212,10 @@ func (j Job) signalInTime(started time.Time, script *supervise.Descendants, jobI
 	}
 	// A limit that is shorter than the notice still leaves the script a moment to set its trap.
 	const moment = time.Second
-	for time.Sleep(moment); time.Until(j.deadline(started)) > asked.Before; {
-		time.Sleep(moment / 4)
+	const lookEvery = 250 * time.Millisecond
+	time.Sleep(moment)
+	for time.Until(j.deadline(started)) > asked.Before {
+		time.Sleep(lookEvery)
 	}
 	if asked.ToScript {
 		script.SignalCommands(syscall.Signal(asked.Number))

@@ -22,6 +22,7 @@ import (
 	"github.com/ebb/ebb/internal/agent/mpirun"
 	"github.com/ebb/ebb/internal/agent/remote"
 	"github.com/ebb/ebb/internal/agent/supervise"
+	"github.com/ebb/ebb/internal/node"
 	"github.com/ebb/ebb/internal/slurm"
 )
 
@@ -152,9 +153,9 @@ func (l *launch) startOn(p part, done chan<- error) {
 }
 
 // runOn starts ebb-step as a child on this node, so that in an array it stays with its index.
-func (j Job) runOn(node int, requests, events *os.File) error {
-	host, program := j.Hosts[node].Address, j.file(supervise.StepName)
-	if node == j.Here {
+func (j Job) runOn(position int, requests, events *os.File) error {
+	host, program := j.Hosts[position].Address, j.file(supervise.StepName)
+	if position == j.Here {
 		cmd := exec.Command(program)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = requests, events, os.Stderr
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A signal to the caller's group comes through srun.
@@ -200,15 +201,16 @@ func (l *launch) ordersFor(p part) orders {
 }
 
 func (l *launch) askAll(r request) {
-	for _, node := range l.nodes {
-		_ = node.Encode(r) // its tasks may all have ended
+	for _, requests := range l.nodes {
+		_ = requests.Encode(r) // its tasks may all have ended
 	}
 }
 
 func (l *launch) take(e event) error {
 	switch e.Kind {
 	case ready:
-		if l.readyNodes++; l.readyNodes < len(l.parts) {
+		l.readyNodes++
+		if l.readyNodes < len(l.parts) {
 			return nil
 		}
 		go l.sendInput()
@@ -226,7 +228,8 @@ func (l *launch) take(e event) error {
 }
 
 func (l *launch) noteExit(e event) {
-	if l.exitedTasks++; l.exitedTasks == 1 && l.wait > 0 {
+	l.exitedTasks++
+	if l.exitedTasks == 1 && l.wait > 0 {
 		time.AfterFunc(l.wait, func() { l.endTasks(fmt.Sprintf("first task exited %v ago", l.wait)) })
 	}
 	if e.Aborted {
@@ -237,7 +240,7 @@ func (l *launch) noteExit(e event) {
 		return
 	}
 	how := fmt.Sprint("Exited with exit code ", e.Code)
-	if sig := syscall.Signal(e.Code - 128); sig > 0 && sig <= syscall.SIGSYS {
+	if sig := syscall.Signal(e.Code - node.BySignal); sig > 0 && sig <= syscall.SIGSYS {
 		how = strings.ToUpper(sig.String()[:1]) + sig.String()[1:]
 	}
 	fmt.Fprintf(os.Stderr, "srun: error: %s: task %d: %s\n", l.hostOf(e.Task), e.Task, how)
@@ -274,20 +277,3 @@ func (s *step) partOf(task int) (position int) {
 }
 
 func (s *step) hostOf(task int) string { return s.job.Hosts[s.parts[s.partOf(task)].Node].Address }
-
-// sbcast copies a file to every node, by a step that reads it as its input.
-func (j Job) sbcast(args []string) (int, error) {
-	_, files, err := slurm.Syntax("f/force p/preserve C/compress? v/verbose").ParseMixed(args)
-	if err != nil || len(files) != 2 {
-		return 0, cmp.Or(err, errors.New("it takes a file, and the path of its copies"))
-	}
-	info, err := os.Stat(files[0])
-	if err != nil {
-		return 0, err
-	}
-	const receive = `new=$1.$SLURM_NODEID.new && cat >"$new" && chmod "$2" "$new" && mv -f "$new" "$1"`
-	return j.srun([]string{
-		"--overlap", "--mpi=none", "--ntasks-per-node=1", "--input", strings.ReplaceAll(files[0], "%", "%%"),
-		"sh", "-c", receive, "sbcast", files[1], fmt.Sprintf("%o", info.Mode().Perm()),
-	})
-}

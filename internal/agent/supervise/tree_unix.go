@@ -103,9 +103,6 @@ func stopsItsOwn(pid int) bool {
 
 func (t *tree) kill() { signalDescendants(syscall.SIGKILL) }
 
-// Interrupt does what Ctrl-C would.
-func (d *Descendants) Interrupt() { signalDescendants(syscall.SIGINT) }
-
 // Signal reaches all of them.
 func (d *Descendants) Signal(sig syscall.Signal) { signalDescendants(sig) }
 
@@ -128,7 +125,8 @@ func signalDescendants(sig syscall.Signal) {
 
 func send(pid int, sig syscall.Signal) {
 	if sig == syscall.SIGTERM || sig == syscall.SIGKILL {
-		defer noteCuts(pid)()
+		signalled := noteCuts(pid)
+		defer signalled()
 	}
 	_ = syscall.Kill(pid, sig) // it may have ended since it was listed
 }
