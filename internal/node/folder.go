@@ -54,6 +54,11 @@ func (f Folder) Blob(name string) string { return string(f) + "/" + name }
 // Output is the full name of a kept file whose path is a valid blob name.
 func (f Folder) Output(path string) string { return f.Blob(plainOutputs + path) }
 
+// OutputPrefixes start the full names of all kept files: of those with plain names, and of the rest.
+func (f Folder) OutputPrefixes() []string {
+	return []string{f.Blob(plainOutputs), f.Blob(awkwardOutputs)}
+}
+
 // Tickets is the full name of TicketsBlob.
 func (f Folder) Tickets() string { return f.Blob(TicketsBlob) }
 

@@ -178,10 +178,21 @@ func (s *Set) addUnreported(ctx context.Context, store blobs.Store, folder node.
 			}
 		}
 	}
-	if len(underWay) == 0 {
+	for _, prefix := range folder.OutputPrefixes() {
+		if err := s.addArrived(ctx, store, folder, prefix, underWay); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addArrived lists the blobs under a prefix, if any of the files that were under way belongs there.
+func (s *Set) addArrived(ctx context.Context, store blobs.Store, folder node.Folder, prefix string, underWay map[string]node.Line) error {
+	belongsThere := func(blob string) bool { return strings.HasPrefix(blob, prefix) }
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(underWay)), belongsThere) {
 		return nil
 	}
-	infos, err := store.List(ctx, folder.Output(""))
+	infos, err := store.List(ctx, prefix)
 	for _, info := range infos {
 		if line, arrived := underWay[info.Name]; arrived {
 			line.Step, line.Bytes = node.Kept, info.Size

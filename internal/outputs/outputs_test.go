@@ -164,3 +164,12 @@ func TestWhatAnInputSelects(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAwkwardlyNamedFileThatArrivedUnreportedIsKept(t *testing.T) {
+	const name = `back\slash`
+	lines := slices.Concat(node.Line{Step: node.Started}.Encode(), node.Line{Step: node.Found, Entry: node.Entry{Path: name}}.Encode(), node.Line{Step: node.Listed}.Encode())
+	set := load(t, map[string]string{"1/manifest/0": string(lines), "1/" + node.OutputBlob(name): "ab"}, Attempt{Folder: "1"})
+	if items := everything(set); len(items) != 1 || items[0].Bytes != 2 || len(set.Missing()) > 0 {
+		t.Errorf("it has %+v, and lacks %q", items, set.Missing())
+	}
+}
