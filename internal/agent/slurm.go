@@ -47,8 +47,15 @@ func (a *agent) timeOfSIGTERM() time.Time {
 	return deadline.Add(-a.Times.Grace)
 }
 
+// followDeadline looks for an extension all along. Any other job needs to hear of one only as its
+// limit nears, but a script may ask how long it has, or want a signal long before its end.
 func (a *agent) followDeadline(job context.Context, script srun.Job, told time.Time) {
-	for ; job.Err() == nil; sleep(job, a.Times.Tick) {
+	const ticksBetweenLooks = 8
+	for tick := 1; job.Err() == nil; tick++ {
+		sleep(job, a.Times.Tick)
+		if tick%ticksBetweenLooks == 0 {
+			a.lookForLaterBackstop(job)
+		}
 		latest := a.timeOfSIGTERM()
 		if latest.Equal(told) {
 			continue
