@@ -83,6 +83,9 @@ type agent struct {
 	woken     chan struct{}
 	heardStop atomic.Bool
 	calls     *calls
+	notices   noticeReader
+	// warningsSent counts those of a node other than the head.
+	warningsSent atomic.Int32
 	// env and defaults are those of every supervise.Command.
 	env, defaults []string
 
@@ -104,6 +107,7 @@ func newAgent(assignment node.Assignment, here place, azure azure) *agent {
 	a := &agent{Assignment: assignment, place: here, azure: azure, limits: newLimits(assignment.Times, here.until), woken: make(chan struct{}, 1)}
 	a.log = a.newAppender(node.LogBlob(strconv.Itoa(a.rank)), azure)
 	a.manifest = a.newAppender(node.ManifestBlob(strconv.Itoa(a.rank)), azure)
+	a.notices.answered = map[string]bool{}
 	a.probes, a.calls = a.newProbes(), newCalls(a)
 	a.workDir = filepath.Join(a.dir, "work")
 	if a.Shared != "" {

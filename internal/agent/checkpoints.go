@@ -131,6 +131,6 @@ func (s *saver) report(problem string) {
 	if problem != s.lastProblem {
 		s.lastProblem = problem
 		say(s.log, "%s", problem)
-		s.agent.reporter.warn(problem)
+		s.agent.warn(problem)
 	}
 }

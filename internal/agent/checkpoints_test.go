@@ -150,3 +150,10 @@ func TestTheHeadsCheckpointIsNoOutputOfANodeThatOnlyReadsIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAnotherNodesCheckpointThatIsNotSavedShowsInTheStatus(t *testing.T) {
+	a := withCheckpoint(t, 2, `if [ $EBB_NODE_RANK = 1 ]; then exec 3>state; printf ne >&3; fi; echo up; sleep 9999 & wait`)
+	a.Launcher, a.Times.Grace = "each", 5*time.Second
+	a.stopOnce(node.StopBlob)
+	testkit.Says(t, node.ParseStatus([]byte(a.text(node.StatusBlob))).Warning, "on node 1, ", "open for writing when the job was stopped")
+}

@@ -43,6 +43,10 @@ func (a *agent) finish(end node.End, how supervise.Ending, holds bool) (exitCode
 	if a.Shared == "" {
 		a.awaitFinished(outcomeAt)
 	}
+	if a.Gang > 1 && a.Checkpoint != nil {
+		// Another node may have warned of its last checkpoint.
+		a.takeNewNotices(context.Background())
+	}
 	a.reporter.close()
 	err = errors.Join(err, a.writeEnd(end))
 	if end.Cause != node.CauseExit {

@@ -63,7 +63,7 @@ func (r *reporter) status() (status node.Status) {
 	if r.agent.isHead() {
 		status.Started = r.agent.limits.startedAt()
 	}
-	if warning := r.warning.Load(); warning != nil && r.agent.isHead() {
+	if warning := r.warning.Load(); warning != nil {
 		status.Warning = *warning
 	}
 	if end := r.outcome.Load(); end != nil {
@@ -80,7 +80,7 @@ func (r *reporter) announce(end node.End) {
 	r.wake()
 }
 
-// warn has the job's status show a text. Only the head's reaches ebb.
+// warn has the head's status show a text.
 func (r *reporter) warn(text string) {
 	r.warning.Store(&text)
 	r.wake()

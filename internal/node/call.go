@@ -22,7 +22,9 @@ type Notice struct {
 	Stop bool `json:"stop,omitempty"`
 	// Call is the id of a call for the node with that rank. It may be announced more than once.
 	Call string `json:"call,omitempty"`
-	Rank int    `json:"rank,omitempty"`
+	// Warning comes from the node with that rank, for the head to put in the status.
+	Warning string `json:"warning,omitempty"`
+	Rank    int    `json:"rank,omitempty"`
 }
 
 // Encode gives the line with its newline.
