@@ -79,20 +79,21 @@ func (r *resolver) inheritDirectory(ctx context.Context, old *rows.Job) error {
 	return r.checkDirectoryIsFree(ctx, old)
 }
 
-// checkDirectoryIsFree follows every job that has taken over from the old one, or from those.
+// checkDirectoryIsFree starts at the job that made the directory, and follows every job that has
+// taken over from it, or from those. The old job is only one of them.
 func (r *resolver) checkDirectoryIsFree(ctx context.Context, old *rows.Job) error {
-	for next := slices.Clone(old.Heirs); len(next) > 0; next = next[1:] {
-		heir, err := r.desk.Rows.Job(ctx, next[0])
+	for next := []string{r.Directory.Name}; len(next) > 0; next = next[1:] {
+		user, err := r.desk.Rows.Job(ctx, next[0])
 		if err != nil {
 			return err
 		}
-		if !heir.Visible() {
+		if !user.Visible() {
 			continue
 		}
-		if !heir.State.Final() {
-			r.refuse("origin", "job %s is already at work in the directory of job %s; wait for it, or cancel it", heir.ID, old.ID)
+		if !user.State.Final() {
+			r.refuse("origin", "job %s is already at work in the directory of job %s; wait for it, or cancel it", user.ID, old.ID)
 		}
-		next = append(next, heir.Heirs...)
+		next = append(next, user.Heirs...)
 	}
 	return nil
 }
