@@ -5,10 +5,9 @@ import (
 	"math"
 	"net/http"
 
-	"github.com/ebb/ebb/internal/problem"
-
 	"github.com/go-chi/chi/v5"
 
+	"github.com/ebb/ebb/internal/problem"
 	"github.com/ebb/ebb/internal/wiring"
 )
 

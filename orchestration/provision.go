@@ -6,12 +6,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ebb/ebb/orchestration/internal/rows"
-
 	"github.com/ebb/ebb/internal/compute"
 	"github.com/ebb/ebb/job"
 	"github.com/ebb/ebb/orchestration/internal/artifacts"
 	"github.com/ebb/ebb/orchestration/internal/lifecycle"
+	"github.com/ebb/ebb/orchestration/internal/rows"
 )
 
 // observeChances is for a job that has no attempt under way, and needs one.

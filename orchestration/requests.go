@@ -5,16 +5,14 @@ import (
 	"io"
 	"time"
 
-	"github.com/ebb/ebb/orchestration/internal/schedules"
-
-	"github.com/ebb/ebb/orchestration/internal/calls"
-
 	"github.com/ebb/ebb/internal/access"
 	"github.com/ebb/ebb/internal/wiring"
 	"github.com/ebb/ebb/job"
 	"github.com/ebb/ebb/orchestration/internal/billing"
+	"github.com/ebb/ebb/orchestration/internal/calls"
 	"github.com/ebb/ebb/orchestration/internal/data"
 	"github.com/ebb/ebb/orchestration/internal/rows"
+	"github.com/ebb/ebb/orchestration/internal/schedules"
 	"github.com/ebb/ebb/orchestration/internal/view"
 )
 

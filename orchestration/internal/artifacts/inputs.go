@@ -6,9 +6,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/ebb/ebb/internal/outputs"
-
 	"github.com/ebb/ebb/internal/node"
+	"github.com/ebb/ebb/internal/outputs"
 	"github.com/ebb/ebb/internal/sources"
 	"github.com/ebb/ebb/internal/tree"
 )

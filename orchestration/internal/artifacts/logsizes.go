@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ebb/ebb/orchestration/internal/rows"
-
 	"github.com/ebb/ebb/internal/wiring"
+	"github.com/ebb/ebb/orchestration/internal/rows"
 )
 
 // LogSizes lists the logs that Logs can give one by one: the nodes' in order, and then the indexes'.

@@ -5,12 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebb/ebb/orchestration/internal/words"
-
 	"github.com/ebb/ebb/internal/compute"
 	"github.com/ebb/ebb/internal/node"
 	"github.com/ebb/ebb/orchestration/internal/rows"
 	"github.com/ebb/ebb/orchestration/internal/times"
+	"github.com/ebb/ebb/orchestration/internal/words"
 )
 
 // takeInStatus records what the head node has said. The first outcome stands.

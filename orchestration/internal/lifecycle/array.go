@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/ebb/ebb/internal/node"
-
 	"github.com/ebb/ebb/job"
 )
 

@@ -3,9 +3,8 @@ package lifecycle
 import (
 	"time"
 
-	"github.com/ebb/ebb/job"
-
 	"github.com/ebb/ebb/internal/compute"
+	"github.com/ebb/ebb/job"
 	"github.com/ebb/ebb/orchestration/internal/times"
 )
 
