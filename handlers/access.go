@@ -64,7 +64,7 @@ func (s *server) authorize(next http.Handler) http.Handler {
 		if !listed {
 			return problem.New(http.StatusForbidden, "nothing says who may call %s", route)
 		}
-		if s.engine.Rules().Restrict() {
+		if s.rules.Restrict() {
 			if err := allows(s, r, callerOf(r)); err != nil {
 				return err
 			}
@@ -76,19 +76,19 @@ func (s *server) authorize(next http.Handler) http.Handler {
 
 func anybody(*server, *http.Request, string) error { return nil }
 
-func admins(s *server, _ *http.Request, user string) error { return s.engine.Rules().Administer(user) }
+func admins(s *server, _ *http.Request, user string) error { return s.rules.Administer(user) }
 
 // members is for a project's trees. Those of a data set are also for whoever may read that.
 func members(s *server, r *http.Request, user string) error {
 	name := dataSetRead(r)
 	if name == "" {
-		return s.engine.Rules().Use(user, r.URL.Query().Get("project"))
+		return s.rules.Use(user, r.URL.Query().Get("project"))
 	}
-	set, err := s.engine.Data().Set(r.Context(), name)
+	set, err := s.engine.Internal().Data.Set(r.Context(), name)
 	if err != nil {
 		return err
 	}
-	return s.engine.Rules().Read(user, access.OfDataSet(set))
+	return s.rules.Read(user, access.OfDataSet(set))
 }
 
 func dataSetRead(r *http.Request) string {
@@ -114,7 +114,7 @@ func (find finder) heldTo(rule func(access.Rules, string, access.Thing) error) g
 		} else if err != nil {
 			return err
 		}
-		return rule(s.engine.Rules(), user, thing)
+		return rule(s.rules, user, thing)
 	}
 }
 
@@ -124,22 +124,22 @@ func theJob(s *server, r *http.Request) (access.Thing, error) {
 }
 
 func theSchedule(s *server, r *http.Request) (access.Thing, error) {
-	schedule, err := s.engine.Schedules().Get(r.Context(), chi.URLParam(r, "name"))
+	schedule, err := s.engine.Internal().Schedules.Get(r.Context(), chi.URLParam(r, "name"))
 	return access.OfSchedule(schedule), err
 }
 
 func theDataSet(s *server, r *http.Request) (access.Thing, error) {
-	set, err := s.engine.Data().Set(r.Context(), chi.URLParam(r, "name"))
+	set, err := s.engine.Internal().Data.Set(r.Context(), chi.URLParam(r, "name"))
 	return access.OfDataSet(set), err
 }
 
 // readable leaves out of a list what the caller may not read.
 func readable[T any](s *server, r *http.Request, all []T, thing func(T) access.Thing) []T {
-	return slices.DeleteFunc(all, func(item T) bool { return s.engine.Rules().Read(callerOf(r), thing(item)) != nil })
+	return slices.DeleteFunc(all, func(item T) bool { return s.rules.Read(callerOf(r), thing(item)) != nil })
 }
 
 func (s *server) me(w http.ResponseWriter, r *http.Request) error {
 	user := callerOf(r)
-	me := job.Caller{Name: user, Admin: s.engine.Rules().Administer(user) == nil, Projects: append([]string{}, s.engine.Rules().ProjectsOf(user)...)}
+	me := job.Caller{Name: user, Admin: s.rules.Administer(user) == nil, Projects: append([]string{}, s.rules.ProjectsOf(user)...)}
 	return reply(w, http.StatusOK, me, nil)
 }

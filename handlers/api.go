@@ -130,7 +130,7 @@ func (s *server) plan(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	plan, err := s.engine.PlanWithFiles(r.Context(), wiring.Submission{Spec: spec, By: callerOf(r), SendsNoFiles: sendsNoFiles}, localBytes)
+	plan, err := s.engine.Internal().Admission.Plan(r.Context(), wiring.Submission{Spec: spec, By: callerOf(r), SendsNoFiles: sendsNoFiles}, localBytes)
 	return reply(w, http.StatusOK, plan, err)
 }
 
@@ -138,7 +138,7 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 	if r.ContentLength > archive.MaxBytes {
 		return problem.New(http.StatusRequestEntityTooLarge, "the upload is larger than the limit of %d MB; send it in parts, as `ebb run` does", archive.MaxBytes/1_000_000)
 	}
-	upload, err := s.engine.UploadAs(r.Context(), r.Body, callerOf(r))
+	upload, err := s.engine.Internal().Artifacts.Upload(r.Context(), r.Body, callerOf(r))
 	return reply(w, http.StatusCreated, upload, err)
 }
 
@@ -167,7 +167,7 @@ func (s *server) sizes(w http.ResponseWriter, r *http.Request) error {
 	if err := q.check(); err != nil {
 		return err
 	}
-	sizes, err := s.engine.Sizes(r.Context(), want)
+	sizes, err := s.engine.Internal().Admission.Sizes(r.Context(), want)
 	return reply(w, http.StatusOK, sizes, err)
 }
 
@@ -193,7 +193,7 @@ func (s *server) costs(w http.ResponseWriter, r *http.Request) error {
 		return sheet.WriteCosts(w, costs)
 	}
 	if err == nil {
-		costs.Budgets, err = s.engine.Budgets(r.Context(), callerOf(r))
+		costs.Budgets, err = s.engine.Internal().Admission.BudgetsOf(r.Context(), callerOf(r))
 	}
 	return reply(w, http.StatusOK, costs, err)
 }

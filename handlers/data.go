@@ -29,16 +29,16 @@ func (s *server) routeData(r chi.Router) {
 	r.Post("/parts/missing", s.onTree(s.missingParts))
 
 	r.Get("/data", s.handle(func(w http.ResponseWriter, r *http.Request) error {
-		sets, err := s.engine.Data().Sets(r.Context())
+		sets, err := s.engine.Internal().Data.Sets(r.Context())
 		return reply(w, http.StatusOK, map[string]any{"data": readable(s, r, sets, access.OfDataSet)}, err)
 	}))
 	r.Get("/data/{name}", s.handle(func(w http.ResponseWriter, r *http.Request) error {
-		set, err := s.engine.Data().Set(r.Context(), chi.URLParam(r, "name"))
+		set, err := s.engine.Internal().Data.Set(r.Context(), chi.URLParam(r, "name"))
 		return reply(w, http.StatusOK, set, err)
 	}))
 	r.Put("/data/{name}", s.handle(s.putDataSet))
 	r.Delete("/data/{name}", s.handle(func(w http.ResponseWriter, r *http.Request) error {
-		set, err := s.engine.Data().DeleteSet(r.Context(), chi.URLParam(r, "name"))
+		set, err := s.engine.Internal().Data.DeleteSet(r.Context(), chi.URLParam(r, "name"))
 		return reply(w, http.StatusOK, set, err)
 	}))
 }
@@ -65,9 +65,9 @@ type treeHandler func(http.ResponseWriter, *http.Request, place) error
 
 func (s *server) onTree(handle treeHandler) http.HandlerFunc {
 	return s.handle(func(w http.ResponseWriter, r *http.Request) (err error) {
-		at := place{trees: s.engine.Data().Of(r.URL.Query().Get("project"))}
+		at := place{trees: s.engine.Internal().Data.Of(r.URL.Query().Get("project"))}
 		if name := dataSetRead(r); name != "" {
-			if at.trees, err = s.engine.Data().OfSet(r.Context(), name); err != nil {
+			if at.trees, err = s.engine.Internal().Data.OfSet(r.Context(), name); err != nil {
 				return err
 			}
 		}
@@ -171,9 +171,9 @@ func (s *server) putDataSet(w http.ResponseWriter, r *http.Request) error {
 		return problem.Field("version", `the body must be {"version": ID}, with the id of a tree`)
 	}
 	by := callerOf(r)
-	if err := s.engine.Rules().Use(by, body.Project); err != nil {
+	if err := s.rules.Use(by, body.Project); err != nil {
 		return err
 	}
-	set, err := s.engine.Data().PutSet(r.Context(), chi.URLParam(r, "name"), *body.Version, by, body.Project)
+	set, err := s.engine.Internal().Data.PutSet(r.Context(), chi.URLParam(r, "name"), *body.Version, by, body.Project)
 	return reply(w, http.StatusOK, set, err)
 }

@@ -38,7 +38,7 @@ func (s *server) logSizes(w http.ResponseWriter, r *http.Request) error {
 	if err := q.check(); err != nil {
 		return err
 	}
-	sizes, err := s.engine.LogSizes(r.Context(), chi.URLParam(r, "id"), attempt)
+	sizes, err := s.engine.Internal().Artifacts.LogSizes(r.Context(), chi.URLParam(r, "id"), attempt)
 	return reply(w, http.StatusOK, map[string]any{"logs": sizes}, err)
 }
 

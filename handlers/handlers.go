@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/ebb/ebb/internal/access"
 	"github.com/ebb/ebb/internal/archive"
 	"github.com/ebb/ebb/internal/problem"
 	"github.com/ebb/ebb/internal/web"
@@ -30,12 +31,13 @@ const triggerTimeout, apiTimeout = 4 * time.Minute, 220 * time.Second
 type server struct {
 	wiring.Handler
 	engine *orchestration.Engine
+	rules  access.Rules
 }
 
 // New returns the custom handler. Paths are never cleaned or stripped, so that
 // no spelling of a path under /api can reach a trigger.
 func New(engine *orchestration.Engine, options wiring.Handler) http.Handler {
-	s := &server{Handler: options, engine: engine}
+	s := &server{Handler: options, engine: engine, rules: engine.Internal().Rules}
 	r := chi.NewRouter()
 	r.NotFound(s.handle(func(_ http.ResponseWriter, r *http.Request) error {
 		return problem.New(http.StatusNotFound, "there is no route %.200q; the API is under /api/v1", r.URL.Path)

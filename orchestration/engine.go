@@ -10,8 +10,10 @@ import (
 	"github.com/ebb/ebb/internal/wiring"
 	"github.com/ebb/ebb/orchestration/internal/admission"
 	"github.com/ebb/ebb/orchestration/internal/artifacts"
+	"github.com/ebb/ebb/orchestration/internal/calls"
 	"github.com/ebb/ebb/orchestration/internal/clusters"
 	"github.com/ebb/ebb/orchestration/internal/data"
+	"github.com/ebb/ebb/orchestration/internal/parts"
 	"github.com/ebb/ebb/orchestration/internal/placement"
 	"github.com/ebb/ebb/orchestration/internal/schedules"
 	"github.com/ebb/ebb/orchestration/internal/services"
@@ -23,24 +25,32 @@ import (
 type Engine struct {
 	world     *services.Services
 	artifacts *artifacts.Store
-	data      *data.Store
 	admission admission.Desk
 	placement placement.Placer
 	clusters  clusters.Keeper
 	schedules schedules.Keeper
 	sweeper   sweep.Sweeper
 	usage     usage.Reader
+	internal  *parts.Parts
 }
 
 // New returns an engine. It contacts nothing.
-func New(parts wiring.Engine) *Engine {
-	world := services.New(parts)
-	e := &Engine{world: world, artifacts: artifacts.New(world), data: data.New(world)}
-	e.admission = admission.Desk{Services: world, Artifacts: e.artifacts, Data: e.data}
+func New(wired wiring.Engine) *Engine {
+	world := services.New(wired)
+	trees := data.New(world)
+	e := &Engine{world: world, artifacts: artifacts.New(world)}
+	e.admission = admission.Desk{Services: world, Artifacts: e.artifacts, Data: trees}
 	e.placement = placement.Placer{Services: world}
 	e.usage = usage.Reader{Services: world}
 	e.clusters = clusters.Keeper{Services: world}
 	e.schedules = schedules.Keeper{Services: world, Check: e.admission.Check, Submit: e.Submit}
-	e.sweeper = sweep.Sweeper{Services: world, Data: e.data, Schedules: e.schedules, Reconcile: e.reconcileNow, Void: e.admission.Void}
+	e.sweeper = sweep.Sweeper{Services: world, Data: trees, Schedules: e.schedules, Reconcile: e.reconcileNow, Void: e.admission.Void}
+	e.internal = &parts.Parts{
+		Rules: world.Rules(), Admission: e.admission, Artifacts: e.artifacts, Calls: calls.Desk{Services: world},
+		Data: trees, Schedules: e.schedules, Usage: e.usage,
+	}
 	return e
 }
+
+// Internal is for package handlers. What it returns is not part of ebb's API, and may change in any release.
+func (e *Engine) Internal() *parts.Parts { return e.internal }

@@ -9,10 +9,7 @@ import (
 	"github.com/ebb/ebb/internal/wiring"
 	"github.com/ebb/ebb/job"
 	"github.com/ebb/ebb/orchestration/internal/billing"
-	"github.com/ebb/ebb/orchestration/internal/calls"
-	"github.com/ebb/ebb/orchestration/internal/data"
 	"github.com/ebb/ebb/orchestration/internal/rows"
-	"github.com/ebb/ebb/orchestration/internal/schedules"
 	"github.com/ebb/ebb/orchestration/internal/view"
 )
 
@@ -80,33 +77,11 @@ func (e *Engine) stepAheadOfQueue(ctx context.Context, j *rows.Job, load loader)
 
 // Plan says what submitting a spec would do. It creates nothing.
 func (e *Engine) Plan(ctx context.Context, spec []byte) (job.Plan, error) {
-	return e.PlanWithFiles(ctx, wiring.Submission{Spec: spec, By: access.KeyUser}, 0)
+	return e.admission.Plan(ctx, wiring.Submission{Spec: spec, By: access.KeyUser}, 0)
 }
-
-// PlanWithFiles is Plan for one user's spec, which names files of that many bytes on the user's computer.
-func (e *Engine) PlanWithFiles(ctx context.Context, s wiring.Submission, bytes int64) (job.Plan, error) {
-	return e.admission.Plan(ctx, s, bytes)
-}
-
-// Data is for the handlers of trees and data sets. Its methods are not part of ebb's API.
-func (e *Engine) Data() *data.Store { return e.data }
-
-// Rules is for the handlers, which ask it who may do what. Its methods are not part of ebb's API.
-func (e *Engine) Rules() access.Rules { return e.world.Rules() }
-
-// Calls is for the handlers of calls to a job's nodes. Its methods are not part of ebb's API.
-func (e *Engine) Calls() calls.Desk { return calls.Desk{Services: e.world} }
-
-// Schedules is for the handlers of schedules. Its methods are not part of ebb's API.
-func (e *Engine) Schedules() schedules.Keeper { return e.schedules }
 
 // Targets lists the places that a spec may name, the default first.
 func (e *Engine) Targets() []job.Target { return e.admission.Targets() }
-
-// Sizes lists those that a target offers.
-func (e *Engine) Sizes(ctx context.Context, want wiring.SizeQuery) (job.Sizes, error) {
-	return e.admission.Sizes(ctx, want)
-}
 
 // Job returns one job.
 func (e *Engine) Job(ctx context.Context, id string) (job.Job, error) {
@@ -146,34 +121,14 @@ func (e *Engine) Costs(ctx context.Context, by string, from, to time.Time) (job.
 	return billing.Report(ctx, e.world.Rows, by, from, to, e.world.Now())
 }
 
-// Budgets are this month's, of those that a user's jobs can draw on.
-func (e *Engine) Budgets(ctx context.Context, user string) ([]job.Budget, error) {
-	return e.world.Budgets().Of(ctx, user, e.world.Now())
-}
-
 // Upload checks and stores a packed working directory.
 func (e *Engine) Upload(ctx context.Context, body io.Reader) (job.Upload, error) {
-	return e.UploadAs(ctx, body, access.KeyUser)
-}
-
-// UploadAs is Upload for one user, who may then be the only one to use it.
-func (e *Engine) UploadAs(ctx context.Context, body io.Reader, user string) (job.Upload, error) {
-	return e.artifacts.Upload(ctx, body, user)
+	return e.artifacts.Upload(ctx, body, access.KeyUser)
 }
 
 // Logs writes a job's output from q.Offset on. The text only ever grows at its end.
 func (e *Engine) Logs(ctx context.Context, id string, q wiring.LogQuery, w io.Writer) error {
 	return e.artifacts.Logs(ctx, id, q, w)
-}
-
-// LogSizes lists the logs of an attempt, or with 0 of all.
-func (e *Engine) LogSizes(ctx context.Context, id string, attempt int) ([]wiring.LogSize, error) {
-	return e.artifacts.LogSizes(ctx, id, attempt)
-}
-
-// Usage returns what a page of a job's nodes have used over time.
-func (e *Engine) Usage(ctx context.Context, id string, q wiring.UsageQuery) (job.UsageReport, error) {
-	return e.usage.Report(ctx, id, q)
 }
 
 // Outputs returns a page of a job's outputs, from the path after cursor on.

@@ -101,7 +101,7 @@ func TestLimitsHoldForSubmissionsAndExtensions(t *testing.T) {
 		_, err := s.engine.Extend(context.Background(), first.ID, job.Limits{MaxCost: to}, "pi")
 		s.says(fmt.Sprint(err), want)
 	}
-	budgets, err := s.engine.Budgets(context.Background(), "ann")
+	budgets, err := s.engine.Internal().Admission.BudgetsOf(context.Background(), "ann")
 	s.expect(fmt.Sprint(budgets, err) == "[{ ann 2026-12 10 0 8 2} {cfd  2026-12 100 0 8 92}] <nil>", "the budgets are %v (%v)", budgets, err)
 	s.as("bob").submit(spec)
 }

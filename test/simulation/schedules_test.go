@@ -22,7 +22,9 @@ func planSchedule(w *world, s setting) {
 			body = body[:len(body)-2] + ", cluster: " + clusterName + "}}"
 		}
 		w.after(at, func() {
-			w.spawn(func(ctx context.Context) { _, _ = w.engine.Schedules().Put(ctx, scheduleName, []byte(body), "user") }, nil)
+			w.spawn(func(ctx context.Context) {
+				_, _ = w.engine.Internal().Schedules.Put(ctx, scheduleName, []byte(body), "user")
+			}, nil)
 		})
 	}
 }
@@ -31,7 +33,7 @@ func planSchedule(w *world, s setting) {
 func (c *checker) endSchedule() {
 	if len(c.store.rows["schedule"]) > 0 || c.actors > 0 {
 		c.runUntil(time.Hour, func() bool { return c.actors == 0 })
-		_, _ = c.engine.Schedules().Delete(context.Background(), scheduleName) // There may be none.
+		_, _ = c.engine.Internal().Schedules.Delete(context.Background(), scheduleName) // There may be none.
 	}
 }
 
@@ -55,7 +57,7 @@ func (c *checker) checkSchedule() {
 }
 
 func (s *story) schedule(cron, spec string) error {
-	_, err := s.engine.Schedules().Put(context.Background(), scheduleName, fmt.Appendf(nil, "{cron: '%s', timezone: Asia/Tokyo, spec: {%s}}", cron, spec), "user")
+	_, err := s.engine.Internal().Schedules.Put(context.Background(), scheduleName, fmt.Appendf(nil, "{cron: '%s', timezone: Asia/Tokyo, spec: {%s}}", cron, spec), "user")
 	return err
 }
 
@@ -79,7 +81,7 @@ func TestATickIsSkippedWhileTheLastJobLivesOrTheBudgetIsSpent(t *testing.T) {
 	s := tell(t, func(c *config.Config) { c.Projects = map[string]config.Project{"lab": {MonthlyBudget: 10}} })
 	s.expect(s.schedule("@hourly", "run: 5000 0, project: lab, max_cost: 9") == nil, "it was refused")
 	s.run(3*time.Hour + time.Minute)
-	stored, _ := s.engine.Schedules().Get(context.Background(), scheduleName)
+	stored, _ := s.engine.Internal().Schedules.Get(context.Background(), scheduleName)
 	s.expect(len(s.scheduledJobs()) == 1 && len(stored.Ticks) == 3, "the ticks are %+v", stored.Ticks)
 	s.says(stored.Ticks[1].Skipped+stored.Ticks[2].Skipped, "still lives", "refused: Budget")
 }

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -85,4 +86,9 @@ func (d Desk) CheckExtension(to job.Limits) error {
 		return problem.Invalid(problems...)
 	}
 	return nil
+}
+
+// BudgetsOf returns this month's budgets that a user's jobs can draw on.
+func (d Desk) BudgetsOf(ctx context.Context, user string) ([]job.Budget, error) {
+	return d.Budgets().Of(ctx, user, d.Now())
 }

@@ -1,0 +1,26 @@
+// Package parts lets package handlers reach the parts of the engine that answer requests by
+// themselves. It is internal, so that they can change between releases.
+package parts
+
+import (
+	"github.com/ebb/ebb/internal/access"
+	"github.com/ebb/ebb/orchestration/internal/admission"
+	"github.com/ebb/ebb/orchestration/internal/artifacts"
+	"github.com/ebb/ebb/orchestration/internal/calls"
+	"github.com/ebb/ebb/orchestration/internal/data"
+	"github.com/ebb/ebb/orchestration/internal/schedules"
+	"github.com/ebb/ebb/orchestration/internal/usage"
+)
+
+// Parts are those of one engine.
+type Parts struct {
+	// Rules say who may do what.
+	Rules access.Rules
+	// Admission answers what a user could submit: plans, sizes and budgets.
+	Admission admission.Desk
+	Artifacts *artifacts.Store
+	Calls     calls.Desk
+	Data      *data.Store
+	Schedules schedules.Keeper
+	Usage     usage.Reader
+}
