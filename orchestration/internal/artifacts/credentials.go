@@ -6,16 +6,16 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 
-	"github.com/ebb/ebb/internal/blobs"
 	"github.com/ebb/ebb/internal/problem"
 	"github.com/ebb/ebb/job"
 	"github.com/ebb/ebb/orchestration/internal/rows"
 )
+
+// longestChain is far more than a certificate and its authority's take in PEM.
+const longestChain = 16 << 10
 
 // Credentials passes a certificate request to a job's Dask scheduler, and its
 // answer back. No private key ever leaves the machine that made it.
@@ -40,14 +40,13 @@ func (s *Store) Credentials(ctx context.Context, id string, request []byte) (job
 	}
 	request = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: block.Bytes})
 	folder := j.Folder(j.Open())
-	blob, err := s.Blobs.Open(ctx, folder.Certificate(fmt.Sprintf("%x", sha256.Sum256(request))), 0)
-	if errors.Is(err, blobs.ErrNotFound) {
-		return job.Credentials{}, s.Blobs.Put(ctx, folder.Request(), bytes.NewReader(request))
-	} else if err != nil {
+	chain, found, err := s.ReadBlob(ctx, folder.Certificate(fmt.Sprintf("%x", sha256.Sum256(request))), 0, longestChain)
+	if err != nil {
 		return job.Credentials{}, err
 	}
-	defer blob.Close()
-	chain, err := io.ReadAll(io.LimitReader(blob, 16<<10))
+	if !found {
+		return job.Credentials{}, s.Blobs.Put(ctx, folder.Request(), bytes.NewReader(request))
+	}
 	_, authority := pem.Decode(chain)
-	return job.Credentials{Certificate: string(chain[:len(chain)-len(authority)]), Authority: string(authority), Scheduler: j.Open().Links["scheduler"]}, err
+	return job.Credentials{Certificate: string(chain[:len(chain)-len(authority)]), Authority: string(authority), Scheduler: j.Open().Links["scheduler"]}, nil
 }

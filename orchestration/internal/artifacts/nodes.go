@@ -3,9 +3,7 @@ package artifacts
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -23,7 +21,7 @@ const longestReport = 4096
 
 // End returns the nodes' end marker, or nil if there is none.
 func (s *Store) End(ctx context.Context, j *rows.Job) (*node.End, error) {
-	data, found, err := s.readPart(ctx, j.Folder(j.Open()).Blob(node.EndBlob), 0, longestReport)
+	data, found, err := s.ReadBlob(ctx, j.Folder(j.Open()).Blob(node.EndBlob), 0, longestReport)
 	if !found {
 		return nil, err
 	}
@@ -32,7 +30,7 @@ func (s *Store) End(ctx context.Context, j *rows.Job) (*node.End, error) {
 
 // Status returns what the head node has said, which is the zero Status at first.
 func (s *Store) Status(ctx context.Context, j *rows.Job) (*node.Status, error) {
-	data, _, err := s.readPart(ctx, j.Folder(j.Open()).Blob(node.StatusBlob), 0, longestReport)
+	data, _, err := s.ReadBlob(ctx, j.Folder(j.Open()).Blob(node.StatusBlob), 0, longestReport)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +43,7 @@ const mostResults = 1 << 20
 // IndexResults returns the whole lines of an array's results that the row has not taken in.
 func (s *Store) IndexResults(ctx context.Context, j *rows.Job) ([]byte, error) {
 	a := j.Open()
-	data, _, err := s.readPart(ctx, j.Folder(a).Tickets(), a.ResultsRead, mostResults)
+	data, _, err := s.ReadBlob(ctx, j.Folder(a).Tickets(), a.ResultsRead, mostResults)
 	return data[:bytes.LastIndexByte(data, '\n')+1], err
 }
 
@@ -53,7 +51,7 @@ func (s *Store) IndexResults(ctx context.Context, j *rows.Job) ([]byte, error) {
 func (s *Store) ExitCodes(ctx context.Context, j *rows.Job) (map[int]string, error) {
 	last := map[int]int{}
 	for _, a := range j.Attempts {
-		data, _, err := s.readPart(ctx, j.Folder(a).Tickets(), 0, mostResults)
+		data, _, err := s.ReadBlob(ctx, j.Folder(a).Tickets(), 0, mostResults)
 		if err != nil {
 			return nil, err
 		}
@@ -74,18 +72,6 @@ func (s *Store) ExitCodes(ctx context.Context, j *rows.Job) (map[int]string, err
 		ranges[code] = indexes.Ranges(list)
 	}
 	return ranges, nil
-}
-
-func (s *Store) readPart(ctx context.Context, name string, offset, most int64) (data []byte, found bool, err error) {
-	blob, err := s.Blobs.Open(ctx, name, offset)
-	if errors.Is(err, blobs.ErrNotFound) {
-		return nil, false, nil
-	} else if err != nil {
-		return nil, false, err
-	}
-	defer blob.Close()
-	data, err = io.ReadAll(io.LimitReader(blob, most))
-	return data, err == nil, err
 }
 
 // TellBackstop lets the agents know when Azure will remove their nodes, and of a longer run unless that is 0.
@@ -117,7 +103,7 @@ func (s *Store) Claim(ctx context.Context, j *rows.Job) (granted bool, err error
 		if err := s.Blobs.PutOnce(ctx, name, []byte(node.Withdrawn)); err != nil {
 			return err
 		}
-		holder, _, err := s.readPart(ctx, name, 0, longestReport)
+		holder, _, err := s.ReadBlob(ctx, name, 0, longestReport)
 		granted = string(holder) == node.Withdrawn
 		return err
 	})

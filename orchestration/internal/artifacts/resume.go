@@ -70,7 +70,7 @@ func (s *Store) HasSavedWork(ctx context.Context, j *rows.Job) (bool, error) {
 // isEmptySet reads only as much as an empty one has.
 func (s *Store) isEmptySet(ctx context.Context, blob string) (bool, error) {
 	const enough = 1024
-	data, _, err := s.readPart(ctx, blob, 0, enough)
+	data, _, err := s.ReadBlob(ctx, blob, 0, enough)
 	var set node.Set
 	return json.Unmarshal(data, &set) == nil && len(set.Files) == 0, err
 }

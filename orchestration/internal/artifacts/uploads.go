@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/ebb/ebb/internal/archive"
-	"github.com/ebb/ebb/internal/blobs"
 	"github.com/ebb/ebb/internal/problem"
 	"github.com/ebb/ebb/job"
 	"github.com/ebb/ebb/orchestration/internal/rows"
@@ -66,13 +64,7 @@ func (s *Store) Upload(ctx context.Context, body io.Reader, user string) (job.Up
 
 // HasUpload reports whether an upload's blob is there. It reads none of it.
 func (s *Store) HasUpload(ctx context.Context, name string) (bool, error) {
-	blob, err := s.Blobs.Open(ctx, name, maxUpload)
-	if errors.Is(err, blobs.ErrNotFound) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	return true, blob.Close()
+	return s.HasBlob(ctx, name, maxUpload)
 }
 
 func (s *Store) noteSender(ctx context.Context, blob, user string) error {

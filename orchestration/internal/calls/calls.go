@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"regexp"
 	"slices"
@@ -24,8 +23,12 @@ import (
 	"github.com/ebb/ebb/orchestration/internal/words"
 )
 
-// mostCalls leaves an attempt's notices well within the 50,000 blocks of an append blob.
-const mostCalls = 20_000
+const (
+	// mostCalls leaves an attempt's notices well within the 50,000 blocks of an append blob.
+	mostCalls = 20_000
+	// longestOutput bounds one reply. The caller asks again for the rest.
+	longestOutput = 4 << 20
+)
 
 // Desk serves the calls of all jobs.
 type Desk struct{ *services.Services }
@@ -164,7 +167,7 @@ func (d Desk) Output(ctx context.Context, id, call string, offset int64) ([]byte
 	}
 	nodeIsGone := whyUnreachable(j) != nil || j.Open().Number != attempt
 	for began := time.Now(); ; {
-		frames, err := d.read(ctx, folder.Blob(node.CallOutputBlob(call)), offset)
+		frames, _, err := d.ReadBlob(ctx, folder.Blob(node.CallOutputBlob(call)), offset, longestOutput)
 		switch {
 		case err != nil || len(frames) > 0 || time.Since(began) > longestWait:
 			return frames, err
@@ -177,18 +180,6 @@ func (d Desk) Output(ctx context.Context, id, call string, offset int64) ([]byte
 		case <-time.After(min(max(time.Since(began)/20, shortestPause), longestPause)):
 		}
 	}
-}
-
-func (d Desk) read(ctx context.Context, name string, offset int64) ([]byte, error) {
-	const most = 4 << 20
-	blob, err := d.Blobs.Open(ctx, name, offset)
-	if errors.Is(err, blobs.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer blob.Close()
-	return io.ReadAll(io.LimitReader(blob, most))
 }
 
 // End deletes the call's blobs, which also ends its command. Retention sees to those of a caller who died.

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ebb/ebb/internal/blobs"
 	"github.com/ebb/ebb/internal/problem"
 	"github.com/ebb/ebb/internal/tree"
 )
@@ -40,14 +39,9 @@ func (s *Store) Missing(ctx context.Context, list tree.List) ([]tree.Hash, error
 	parts := list.Parts()
 	absent := make([]bool, len(parts))
 	err := eachAtOnce(ctx, parts, func(ctx context.Context, i int, part tree.Hash) error {
-		// Past the end of any part, there is nothing to read but whether it exists.
-		nothing, err := s.Blobs.Open(ctx, s.space.Root()+tree.PartBlob(part), tree.PartSize)
-		if absent[i] = errors.Is(err, blobs.ErrNotFound); absent[i] {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		return nothing.Close()
+		stored, err := s.HasBlob(ctx, s.space.Root()+tree.PartBlob(part), tree.PartSize)
+		absent[i] = err == nil && !stored
+		return err
 	})
 	var missing []tree.Hash
 	for i, part := range parts {

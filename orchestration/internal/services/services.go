@@ -7,10 +7,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"runtime/debug"
 	"time"
 
 	"github.com/ebb/ebb/internal/access"
+	"github.com/ebb/ebb/internal/blobs"
 	"github.com/ebb/ebb/internal/catalog"
 	"github.com/ebb/ebb/internal/config"
 	"github.com/ebb/ebb/internal/state"
@@ -79,6 +81,30 @@ func (s *Services) BestEffort(j *rows.Job, err error) {
 	if err != nil {
 		s.Log.Warn("will try again", "job", j.ID, "step", lifecycle.StepOf(j), "error", err)
 	}
+}
+
+// ReadBlob returns up to most bytes of a blob, from the offset on. A missing blob is no error.
+func (s *Services) ReadBlob(ctx context.Context, name string, offset, most int64) (data []byte, found bool, err error) {
+	blob, err := s.Blobs.Open(ctx, name, offset)
+	if errors.Is(err, blobs.ErrNotFound) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	defer blob.Close()
+	data, err = io.ReadAll(io.LimitReader(blob, most))
+	return data, err == nil, err
+}
+
+// HasBlob reports whether a blob of at most that size exists. It opens the blob past its end, and so reads none of it.
+func (s *Services) HasBlob(ctx context.Context, name string, largest int64) (bool, error) {
+	nothing, err := s.Blobs.Open(ctx, name, largest)
+	if errors.Is(err, blobs.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return true, nothing.Close()
 }
 
 // Chained is a row that is reconciled by a chain of messages: a job's or a cluster's.
