@@ -37,20 +37,21 @@ type Desk struct{ *services.Services }
 // attempt, so that a repeat cannot reach the nodes of the next one.
 var callName = regexp.MustCompile(`^([1-9]\d{0,2})-[A-Za-z0-9]{16,64}$`)
 
-func (d Desk) locate(ctx context.Context, id, call string) (attempt int, folder node.Folder, err error) {
+// locate returns the job, and the attempt that a call is for, with its folder.
+func (d Desk) locate(ctx context.Context, id, call string) (j *rows.Job, attempt int, folder node.Folder, err error) {
 	match := callName.FindStringSubmatch(call)
 	switch {
 	case !rows.IsID(id):
-		return 0, "", rows.NoSuchJob(id)
+		return nil, 0, "", rows.NoSuchJob(id)
 	case match == nil:
-		return 0, "", problem.Field("call", "must be the job's attempt, a hyphen, and 16 to 64 random letters and digits")
+		return nil, 0, "", problem.Field("call", "must be the job's attempt, a hyphen, and 16 to 64 random letters and digits")
 	}
 	attempt, _ = strconv.Atoi(match[1]) // The pattern allows only digits.
-	j, err := d.Rows.VisibleJob(ctx, id)
+	j, err = d.Rows.VisibleJob(ctx, id)
 	if err != nil {
-		return 0, "", err
+		return nil, 0, "", err
 	}
-	return attempt, j.Folder(&rows.Attempt{Number: attempt}), nil
+	return j, attempt, j.Folder(&rows.Attempt{Number: attempt}), nil
 }
 
 // Start puts the call in the job's history before its node can hear of it. It returns the
@@ -64,10 +65,11 @@ func (d Desk) Start(ctx context.Context, id, call, by string, body []byte) (inpu
 	if err != nil {
 		return 0, err
 	}
+	// A job with no nodes says why, though its caller had no attempt to name the call by.
 	if err := whyUnreachable(j); err != nil {
 		return 0, err
 	}
-	attempt, folder, err := d.locate(ctx, id, call)
+	_, attempt, folder, err := d.locate(ctx, id, call)
 	if err != nil {
 		return 0, err
 	}
@@ -139,7 +141,7 @@ func whyUnreachable(j *rows.Job) error {
 
 // Input appends frames. A call has one caller, so a blob that is longer already has them.
 func (d Desk) Input(ctx context.Context, id, call string, offset int64, frames []byte) error {
-	_, folder, err := d.locate(ctx, id, call)
+	_, _, folder, err := d.locate(ctx, id, call)
 	if err != nil {
 		return err
 	}
@@ -153,15 +155,12 @@ func (d Desk) Input(ctx context.Context, id, call string, offset int64, frames [
 	}
 }
 
-// Output waits a while for bytes past the offset, and returns none if none came.
+// Output waits a while for bytes past the offset, and returns none if none came. It is no step,
+// and so may sleep, by the real clock.
 func (d Desk) Output(ctx context.Context, id, call string, offset int64) ([]byte, error) {
 	const longestWait, shortestPause, longestPause = 10 * time.Second, 20 * time.Millisecond, 250 * time.Millisecond
-	attempt, folder, err := d.locate(ctx, id, call)
-	if err != nil {
-		return nil, err
-	}
 	// The row is read first, so whatever the node sent before it went is found below.
-	j, err := d.Rows.VisibleJob(ctx, id)
+	j, attempt, folder, err := d.locate(ctx, id, call)
 	if err != nil {
 		return nil, err
 	}
@@ -174,17 +173,19 @@ func (d Desk) Output(ctx context.Context, id, call string, offset int64) ([]byte
 		case nodeIsGone:
 			return nil, problem.New(http.StatusGone, "the nodes of attempt %d went before the call had ended; `ebb status %s` says why", attempt, j.ID)
 		}
+		// The pause grows with the silence, so that typing feels quick and an idle call costs few reads.
+		pause := min(max(time.Since(began)/20, shortestPause), longestPause)
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-time.After(min(max(time.Since(began)/20, shortestPause), longestPause)):
+		case <-time.After(pause):
 		}
 	}
 }
 
 // End deletes the call's blobs, which also ends its command. Retention sees to those of a caller who died.
 func (d Desk) End(ctx context.Context, id, call string) error {
-	_, folder, err := d.locate(ctx, id, call)
+	_, _, folder, err := d.locate(ctx, id, call)
 	if err != nil {
 		return err
 	}

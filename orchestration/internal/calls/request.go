@@ -25,8 +25,9 @@ func parseRequest(body []byte) (request node.Request, err error) {
 		return request, problem.Field("body", "%v", err)
 	}
 	runs, sendsFiles := len(request.Command) > 0 || request.Terminal != nil, len(request.Paths) > 0
+	onlyRuns, onlySendsFiles := runs && !sendsFiles && !request.List, sendsFiles && !runs
 	switch {
-	case runs == sendsFiles || (runs && request.List):
+	case !onlyRuns && !onlySendsFiles:
 		return request, problem.Field("body", "give either a command or a terminal, or else paths")
 	case slices.ContainsFunc(request.Command, func(word string) bool { return strings.ContainsRune(word, 0) }):
 		return request, problem.Field("command", "no word may hold a zero byte")

@@ -49,25 +49,34 @@ func (s *Store) Sets(ctx context.Context) ([]job.DataSet, error) {
 
 // OfSet returns the store that has a data set's tree.
 func (s *Store) OfSet(ctx context.Context, name string) (*Store, error) {
-	if _, err := s.Set(ctx, name); err != nil {
+	row, err := s.setRow(ctx, name)
+	if err != nil {
 		return nil, err
 	}
-	var row rows.DataSet
-	_, err := s.Rows.Read(ctx, rows.DataSets, name, &row)
-	return s.In(row.Space), err
+	return s.In(row.Space), nil
 }
 
 // Set returns one, or a problem that suggests another.
 func (s *Store) Set(ctx context.Context, name string) (job.DataSet, error) {
-	var row rows.DataSet
+	row, err := s.setRow(ctx, name)
+	return row.DataSet, err
+}
+
+func (s *Store) setRow(ctx context.Context, name string) (rows.DataSet, error) {
 	if tree.CheckSetName(name) == nil {
+		var row rows.DataSet
 		if _, err := s.Rows.Read(ctx, rows.DataSets, name, &row); err != nil || row.V > 0 {
-			return row.DataSet, err
+			return row, err
 		}
 	}
+	return rows.DataSet{}, s.noSuchSet(ctx, name)
+}
+
+// noSuchSet suggests no name of a closed project, since anybody may ask.
+func (s *Store) noSuchSet(ctx context.Context, name string) error {
 	sets, err := s.Sets(ctx)
 	if err != nil {
-		return job.DataSet{}, err
+		return err
 	}
 	var names []string
 	for _, set := range sets {
@@ -79,7 +88,7 @@ func (s *Store) Set(ctx context.Context, name string) (job.DataSet, error) {
 	if len(names) > 0 {
 		hint = document.Suggest(name, names)
 	}
-	return job.DataSet{}, problem.New(http.StatusNotFound, "there is no data set %.70q; %s", name, hint)
+	return problem.New(http.StatusNotFound, "there is no data set %.70q; %s", name, hint)
 }
 
 // DeleteSet removes the name. Its parts go once no job or other tree needs them.
