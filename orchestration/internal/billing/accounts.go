@@ -32,10 +32,16 @@ type account struct {
 
 func (b Budgets) accountsOf(j *rows.Job) (accounts []account) {
 	if project := j.Spec.Project; j.Budget != "" {
-		accounts = append(accounts, account{b, j.Budget, rows.Holds, float64(b.Config.Projects[project].MonthlyBudget), "project " + project, "projects." + project + ".monthly_budget", "project"})
+		accounts = append(accounts, account{
+			Budgets: b, key: j.Budget, holds: rows.Holds, limit: float64(b.Config.Projects[project].MonthlyBudget),
+			whose: "project " + project, setting: "projects." + project + ".monthly_budget", field: "project",
+		})
 	}
 	if j.UserBudget != "" {
-		accounts = append(accounts, account{b, j.UserBudget, rows.UserHolds, float64(b.Config.Limits.UserMonthlyBudget), "user " + j.By, "limits.user_monthly_budget", "max_cost"})
+		accounts = append(accounts, account{
+			Budgets: b, key: j.UserBudget, holds: rows.UserHolds, limit: float64(b.Config.Limits.UserMonthlyBudget),
+			whose: "user " + j.By, setting: "limits.user_monthly_budget", field: "max_cost",
+		})
 	}
 	return accounts
 }
@@ -87,9 +93,9 @@ func (b Budgets) Of(ctx context.Context, user string, at time.Time) (budgets []j
 			return
 		}
 		_, err = b.Rows.Read(ctx, rows.Budgets, rows.BudgetKey(name, at), &month)
-		budget.Month, budget.LimitUSD = at.UTC().Format("2006-01"), float64(limit)
+		budget.Month, budget.LimitUSD = at.UTC().Format(rows.MonthLayout), float64(limit)
 		budget.SpentUSD, budget.ReservedUSD = Round(month.Spent), Round(month.AllReserved())
-		budget.LeftUSD = Round(max(budget.LimitUSD-month.Spent-month.AllReserved(), 0))
+		budget.LeftUSD = Round(max(month.Left(budget.LimitUSD), 0))
 		budgets = append(budgets, budget)
 	}
 	add(job.Budget{User: user}, rows.UserKey(user), b.Config.Limits.UserMonthlyBudget)

@@ -15,28 +15,25 @@ import (
 // rounding keeps sums of caps from missing a budget that they fill exactly.
 const rounding = 1e-9
 
-// holds.go has how a month's row stays small.
-
-func (a account) reserve(ctx context.Context, j *rows.Job, onlyCheck bool) error {
-	refused, err := a.tryToReserve(ctx, j, onlyCheck)
-	if !refused {
+// change updates the month's row, which holds.go keeps small. After a refusal it tries once more,
+// because a job shows as done a moment before it settles its own reservation.
+func (a account) change(ctx context.Context, change func(month *rows.Budget) (write bool, err error)) error {
+	err := rows.Update(ctx, a.Rows, rows.Budgets, a.key, change)
+	if _, refused := errors.AsType[*problem.Error](err); !refused {
 		return err
 	}
-	// A job shows as done a moment before it settles its own reservation.
 	if err := a.settleFinished(ctx); err != nil {
 		return err
 	}
-	_, err = a.tryToReserve(ctx, j, onlyCheck)
-	return err
+	return rows.Update(ctx, a.Rows, rows.Budgets, a.key, change)
 }
 
-func (a account) tryToReserve(ctx context.Context, j *rows.Job, onlyCheck bool) (refused bool, err error) {
-	err = rows.Update(ctx, a.Rows, rows.Budgets, a.key, func(month *rows.Budget) (write bool, err error) {
+func (a account) reserve(ctx context.Context, j *rows.Job, onlyCheck bool) error {
+	return a.change(ctx, func(month *rows.Budget) (write bool, err error) {
 		if hold, err := a.holdOf(ctx, month, j); err != nil || hold != nil {
 			return false, err
 		}
-		refused = j.Cap > a.limit-month.Spent-month.AllReserved()+rounding
-		if refused {
+		if j.Cap > month.Left(a.limit)+rounding {
 			return false, a.overBudget(j, month)
 		}
 		if onlyCheck {
@@ -46,21 +43,10 @@ func (a account) tryToReserve(ctx context.Context, j *rows.Job, onlyCheck bool) 
 		month.Holders++
 		return true, a.record(ctx, month, rows.Hold{Job: j.ID, USD: j.Cap})
 	})
-	return refused, err
 }
 
 func (a account) raise(ctx context.Context, j *rows.Job, onlyCheck bool) error {
-	if err := a.tryToRaise(ctx, j, onlyCheck); !errors.As(err, new(*problem.Error)) {
-		return err
-	}
-	if err := a.settleFinished(ctx); err != nil {
-		return err
-	}
-	return a.tryToRaise(ctx, j, onlyCheck)
-}
-
-func (a account) tryToRaise(ctx context.Context, j *rows.Job, onlyCheck bool) error {
-	return rows.Update(ctx, a.Rows, rows.Budgets, a.key, func(month *rows.Budget) (write bool, err error) {
+	return a.change(ctx, func(month *rows.Budget) (write bool, err error) {
 		hold, err := a.holdOf(ctx, month, j)
 		if err != nil {
 			return false, err
@@ -68,7 +54,7 @@ func (a account) tryToRaise(ctx context.Context, j *rows.Job, onlyCheck bool) er
 		if hold == nil || hold.Settled {
 			return false, problem.New(http.StatusConflict, "job %s has ended", j.ID)
 		}
-		more, left := j.Cap-hold.USD, a.limit-month.Spent-month.AllReserved()
+		more, left := j.Cap-hold.USD, month.Left(a.limit)
 		switch _, isOld := month.OldHolds[j.ID]; {
 		case more <= 0:
 			return false, nil
@@ -87,7 +73,7 @@ func (a account) tryToRaise(ctx context.Context, j *rows.Job, onlyCheck bool) er
 }
 
 func (a account) overBudget(j *rows.Job, month *rows.Budget) error {
-	left := max(a.limit-month.Spent-month.AllReserved(), 0)
+	left := max(month.Left(a.limit), 0)
 	refusal := problem.New(http.StatusUnprocessableEntity,
 		"Budget: %s has %s left of its monthly %s (%s spent, %s reserved by live jobs), and this job could cost %s; set a lower max_cost or max_time, or %s",
 		a.whose, words.Dollars(left), words.Dollars(a.limit), words.Dollars(month.Spent), words.Dollars(month.AllReserved()), words.Dollars(j.Cap), a.whoCanRaise())
@@ -107,8 +93,10 @@ func (a account) settleFinished(ctx context.Context) error {
 	}
 	for _, row := range live {
 		var entry rows.Entry
-		// The sweep reports an entry that cannot be read.
-		if rows.Decode(row, &entry) != nil || entry.Budget != a.key && entry.UserBudget != a.key {
+		if rows.Decode(row, &entry) != nil {
+			continue // The sweep reports an entry that cannot be read.
+		}
+		if entry.Budget != a.key && entry.UserBudget != a.key {
 			continue
 		}
 		j, err := a.Rows.Job(ctx, row.Key)

@@ -19,7 +19,7 @@ func CapLeft(j *rows.Job, now time.Time) float64 {
 	spent := 0.0
 	for _, a := range j.Attempts {
 		c := j.CandidateOf(a)
-		nodeHours, headHours := NodeHours(a, now)
+		nodeHours, headHours := hoursOf(a, now)
 		spent += c.Price.OnDemand*nodeHours + c.HeadPrice*headHours
 	}
 	return j.Cap - spent
@@ -36,15 +36,20 @@ func CapName(j *rows.Job) string {
 	return fmt.Sprintf("max_cost (%s)", words.Dollars(j.Cap))
 }
 
+// PaidFor is how long that many dollars of a cap keep a candidate's nodes. It is at most a year,
+// so that a huge cap overflows nothing.
+func PaidFor(usd float64, c *rows.Candidate) time.Duration {
+	const hoursInAYear = 365 * 24
+	return time.Duration(min(usd/CapRate(c), hoursInAYear) * float64(time.Hour))
+}
+
 // StopBy is when the open attempt's teardown must begin if every node bills from now on,
 // or zero for a job with no cap. It is a whole second, as a backstop must be.
 func StopBy(j *rows.Job, now time.Time) time.Time {
-	const hoursInAYear = 365 * 24
 	if j.Cap == 0 {
 		return time.Time{}
 	}
-	hours := min(CapLeft(j, now)/CapRate(j.CandidateOf(j.Open())), hoursInAYear)
-	paidFor := time.Duration(hours * float64(time.Hour))
+	paidFor := PaidFor(CapLeft(j, now), j.CandidateOf(j.Open()))
 	return now.Add(paidFor - time.Duration(j.Target().TeardownReserve)).Truncate(time.Second)
 }
 

@@ -1,5 +1,5 @@
 // Package billing knows what a job has cost and may still cost: its meters, its cap,
-// its project's budget, and the reports that add jobs up.
+// its budgets, and the reports that add jobs up.
 package billing
 
 import (
@@ -36,8 +36,8 @@ func Observe(m rows.Meter, billingSince []time.Time, now time.Time) rows.Meter {
 	return m
 }
 
-// NodeHours is an attempt's node time up to now, and that of its scheduler.
-func NodeHours(a *rows.Attempt, now time.Time) (nodes, head float64) {
+// hoursOf is an attempt's node time up to now, and that of its scheduler.
+func hoursOf(a *rows.Attempt, now time.Time) (nodes, head float64) {
 	if a.Phase == rows.Handed {
 		now = a.LetGo
 	}
@@ -63,7 +63,7 @@ func Rate(c *rows.Candidate) float64 {
 // AttemptCost is what an attempt has cost up to now.
 func AttemptCost(j *rows.Job, a *rows.Attempt, now time.Time) float64 {
 	c := j.CandidateOf(a)
-	nodeHours, headHours := NodeHours(a, now)
+	nodeHours, headHours := hoursOf(a, now)
 	return NodePrice(c.Price, c.Shape.Spot)*nodeHours + c.HeadPrice*headHours
 }
 
@@ -72,7 +72,7 @@ func Cost(j *rows.Job, now time.Time) (usd float64, known bool) {
 	known = true
 	for _, a := range j.Attempts {
 		usd += AttemptCost(j, a, now)
-		nodeHours, _ := NodeHours(a, now)
+		nodeHours, _ := hoursOf(a, now)
 		neverBilled := a.Phase == rows.Closed && nodeHours == 0
 		if !HasPrice(j.CandidateOf(a)) && !neverBilled {
 			known = false

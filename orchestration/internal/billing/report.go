@@ -24,7 +24,7 @@ var groupings = map[string]grouping{
 	"day,project": func(j *rows.Job, _ *rows.Candidate) string {
 		return j.Created.Format(time.DateOnly) + " " + j.Spec.Project
 	},
-	"month": func(j *rows.Job, _ *rows.Candidate) string { return j.Created.Format("2006-01") },
+	"month": func(j *rows.Job, _ *rows.Candidate) string { return j.Created.Format(rows.MonthLayout) },
 }
 
 var notCounted = []string{
@@ -76,7 +76,7 @@ func addJob(totals map[string]job.CostRow, j *rows.Job, group grouping, now time
 		if !counted[key] {
 			row.Jobs++
 		}
-		nodeHours, headHours := NodeHours(a, now)
+		nodeHours, headHours := hoursOf(a, now)
 		row.NodeHours += nodeHours + headHours
 		row.CostUSD += AttemptCost(j, a, now)
 		if !HasPrice(c) {

@@ -57,7 +57,6 @@ func Extend(j *rows.Job, to job.Limits, by string, kinds compute.Kinds, now time
 }
 
 func (w ownPool) extend(moreUSD float64, _ bool) error {
-	const hoursInAYear = 365 * 24
 	a := w.attempt
 	switch {
 	case a.WasLaunched() && (a.Agent == nil || !a.Agent.Watchable):
@@ -67,8 +66,7 @@ func (w ownPool) extend(moreUSD float64, _ bool) error {
 	}
 	// Adding to the old time keeps whatever doubt that had about the bill so far.
 	if !a.StopBy.IsZero() {
-		hours := min(moreUSD/billing.CapRate(w.CandidateOf(a)), hoursInAYear)
-		a.StopBy = a.StopBy.Add(time.Duration(hours * float64(time.Hour))).Truncate(time.Second)
+		a.StopBy = a.StopBy.Add(billing.PaidFor(moreUSD, w.CandidateOf(a))).Truncate(time.Second)
 	}
 	if a.WasLaunched() {
 		a.Extended, a.Extending = true, true

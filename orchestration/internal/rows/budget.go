@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Budget is one project's month. A job counts in the month of its submission:
+// Budget is one month of a project or a user. A job counts in the month of its submission:
 // its cap while it lives, and its cost afterwards.
 type Budget struct {
 	V     int     `json:"v"`
@@ -36,6 +36,9 @@ func (b *Budget) AllReserved() float64 {
 	}
 	return total
 }
+
+// Left is what a limit leaves for more reservations. It is negative after an overrun.
+func (b *Budget) Left(limit float64) float64 { return limit - b.Spent - b.AllReserved() }
 
 // Release takes a hold out of what is reserved.
 func (b *Budget) Release(hold Hold) {

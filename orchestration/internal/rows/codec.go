@@ -13,7 +13,7 @@ import (
 const (
 	// JobFormat is that of a job's row.
 	JobFormat = 2
-	// BudgetFormat is that of a project's month.
+	// BudgetFormat is that of a budget's month.
 	BudgetFormat = 2
 	// Format is that of every other row, and of messages.
 	Format = 1

@@ -73,8 +73,11 @@ func JobKey(id string) string {
 	return strings.Map(func(r rune) rune { return rune(digits[31-strings.IndexRune(digits, r)]) }, id)
 }
 
+// MonthLayout writes a month, in keys and for users.
+const MonthLayout = "2006-01"
+
 // BudgetKey names the row of a month, for a project or a UserKey.
-func BudgetKey(whose string, t time.Time) string { return whose + "." + t.UTC().Format("2006-01") }
+func BudgetKey(whose string, t time.Time) string { return whose + "." + t.UTC().Format(MonthLayout) }
 
 // Digest makes a key of any value.
 func Digest(v any) string {
