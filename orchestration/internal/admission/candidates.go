@@ -14,6 +14,7 @@ import (
 	"github.com/ebb/ebb/orchestration/internal/rows"
 )
 
+// maxCandidates keeps the row small, and the look-ups of prices few.
 const maxCandidates = 64
 
 // findCandidates lists every way to place the job, in the order in which to try them.
@@ -25,7 +26,7 @@ func (r *resolver) findCandidates(ctx context.Context) {
 		switch {
 		case r.Targets.Has(name):
 		case !found:
-			r.refuse("target", "unknown target %.70q; %s", name, document.Suggest(name, slices.Sorted(maps.Keys(r.desk.Config.Targets))))
+			r.refuse("target", "%s", r.desk.unknownTarget(name))
 		case t.MaxNodes > 0 && r.Spec.Nodes > t.MaxNodes:
 			tooSmall = fmt.Sprintf("%d nodes can never fit target %s, whose max_nodes is %d", r.Spec.Nodes, name, t.MaxNodes)
 		default:
@@ -51,6 +52,10 @@ func (r *resolver) findCandidates(ctx context.Context) {
 	if len(r.Candidates) > maxCandidates {
 		r.refuse("size", "sizes, targets and spot make %d ways to place the job; the limit is %d", len(r.Candidates), maxCandidates)
 	}
+}
+
+func (d Desk) unknownTarget(name string) string {
+	return fmt.Sprintf("unknown target %.70q; %s", name, document.Suggest(name, slices.Sorted(maps.Keys(d.Config.Targets))))
 }
 
 func (r *resolver) addCandidates(ctx context.Context, name string, t config.Target) {
@@ -79,7 +84,7 @@ func (r *resolver) addCandidates(ctx context.Context, name string, t config.Targ
 	}
 	if r.picksSizes() {
 		slices.SortStableFunc(found, func(a, b rows.Candidate) int {
-			return cmp.Compare(cmp.Or(a.Price.OnDemand, unknownLast), cmp.Or(b.Price.OnDemand, unknownLast))
+			return comparePrices(a.Price.OnDemand, b.Price.OnDemand)
 		})
 	}
 	r.Candidates = append(r.Candidates, found...)

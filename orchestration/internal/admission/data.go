@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/ebb/ebb/internal/access"
 	"github.com/ebb/ebb/internal/compute"
@@ -26,7 +24,7 @@ func (r *resolver) checkData(ctx context.Context) error {
 		r.refuse("matrix", "the server cannot read your files: submit with `ebb run`, or write the rows here, as [[NAME, NAME], [VALUE, VALUE]]")
 	}
 	err := r.checkWorkdir(ctx)
-	for _, to := range slices.Sorted(maps.Keys(r.Spec.Inputs))[:min(len(r.Spec.Inputs), 100)] {
+	for _, to := range r.inputPaths() {
 		err = errors.Join(err, r.checkInput(ctx, to))
 	}
 	return err

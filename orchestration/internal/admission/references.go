@@ -16,6 +16,14 @@ import (
 
 // A spec names things outside itself. These check that they exist.
 
+// withinLimit cuts off a list that job.Parse has refused as too long, so that it costs no more reads than a valid one.
+func withinLimit(names []string) []string {
+	const mostListed = 100
+	return names[:min(len(names), mostListed)]
+}
+
+func (r *resolver) inputPaths() []string { return withinLimit(slices.Sorted(maps.Keys(r.Spec.Inputs))) }
+
 func offered[T any](among map[string]T, name string) string {
 	if len(among) == 0 {
 		return "the operator has listed none"
@@ -66,13 +74,13 @@ func (r *resolver) checkOtherJobs(ctx context.Context) error {
 		return r.desk.Rules().Read(r.By, other.Thing())
 	}
 	var err error
-	for _, id := range r.Spec.After[:min(len(r.Spec.After), 100)] {
+	for _, id := range withinLimit(r.Spec.After) {
 		err = errors.Join(err, check("after", id))
 	}
-	for _, id := range r.Spec.AfterAny[:min(len(r.Spec.AfterAny), 100)] {
+	for _, id := range withinLimit(r.Spec.AfterAny) {
 		err = errors.Join(err, check("after_any", id))
 	}
-	for _, path := range slices.Sorted(maps.Keys(r.Spec.Inputs))[:min(len(r.Spec.Inputs), 100)] {
+	for _, path := range r.inputPaths() {
 		if id, _ := artifacts.SourceJob(r.Spec.Inputs[path]); id != "" {
 			err = errors.Join(err, check("inputs."+path, id))
 		}

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ebb/ebb/internal/catalog"
 	"github.com/ebb/ebb/internal/config"
-	"github.com/ebb/ebb/internal/document"
 	"github.com/ebb/ebb/internal/problem"
 	"github.com/ebb/ebb/internal/wiring"
 	"github.com/ebb/ebb/job"
@@ -19,12 +18,14 @@ import (
 	"github.com/ebb/ebb/orchestration/internal/words"
 )
 
-const (
-	// mostPicked is how many of the matching sizes a job tries on each target.
-	mostPicked = 8
-	// unknownLast is a price that sorts a size with none after all others.
-	unknownLast = 1e9
-)
+// mostPicked is how many of the matching sizes a job tries on each target.
+const mostPicked = 8
+
+// comparePrices puts the lower first, and an unknown one, which is 0, last.
+func comparePrices(a, b float64) int {
+	unknown := math.Inf(1)
+	return cmp.Compare(cmp.Or(a, unknown), cmp.Or(b, unknown))
+}
 
 // matching returns the sizes that have at least what is asked for, cheapest first by the
 // catalogue. With a request for GPUs, they come from the catalogue alone, which knows their models.
@@ -34,7 +35,7 @@ func matching(among []catalog.Size, want wiring.SizeQuery) (sizes []catalog.Size
 	}
 	sizes = slices.DeleteFunc(among, func(s catalog.Size) bool { return s.Cores < want.CPUs || s.MemoryGiB < float64(want.Memory) })
 	slices.SortStableFunc(sizes, func(a, b catalog.Size) int {
-		return cmp.Compare(cmp.Or(a.HourlyUSD, unknownLast), cmp.Or(b.HourlyUSD, unknownLast))
+		return comparePrices(a.HourlyUSD, b.HourlyUSD)
 	})
 	return sizes, err
 }
@@ -138,7 +139,7 @@ func (d Desk) Sizes(ctx context.Context, want wiring.SizeQuery) (job.Sizes, erro
 	name := cmp.Or(want.Target, d.Config.DefaultTarget)
 	t, found := d.Config.Targets[name]
 	if !found {
-		return job.Sizes{}, problem.Field("target", "unknown target %.70q; %s", name, document.Suggest(name, slices.Sorted(maps.Keys(d.Config.Targets))))
+		return job.Sizes{}, problem.Field("target", "%s", d.unknownTarget(name))
 	}
 	offers := d.Offers(ctx, t)
 	sizes, err := matching(append(catalog.All(), offers.Uncatalogued()...), want)

@@ -79,7 +79,7 @@ func wantedLog(j *rows.Job, q wiring.LogQuery) (string, error) {
 	rank, err := strconv.Atoi(q.Node)
 	isRank := err == nil && rank >= 0 && rank < nodes
 	if q.Index != nil {
-		if _, inArray := slices.BinarySearch(j.Array().Indexes, *q.Index); !inArray || q.Node != "" {
+		if !has(j.Array().Indexes, *q.Index) || q.Node != "" {
 			return "", problem.Field("index", "must be an index of the job's array, with no node")
 		}
 		wanted = fmt.Sprint("i", *q.Index)

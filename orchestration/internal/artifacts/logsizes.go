@@ -45,7 +45,7 @@ func (s *Store) ownLogSizes(ctx context.Context, j *rows.Job, attempt int) ([]wi
 			size := wiring.LogSize{Attempt: a.Number, Node: strings.TrimPrefix(info.Name, prefix), Bytes: info.Size}
 			digits, isIndex := strings.CutPrefix(size.Node, "i")
 			index, err := strconv.Atoi(digits)
-			if _, inArray := slices.BinarySearch(indexes, index); isIndex && inArray && err == nil {
+			if isIndex && err == nil && has(indexes, index) {
 				size.Node, size.Index = "", &index
 			} else if _, err := wantedLog(j, wiring.LogQuery{Node: size.Node}); err != nil {
 				continue // The job's own code can write there too.

@@ -3,7 +3,7 @@ package artifacts
 import (
 	"bytes"
 	"context"
-	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -55,12 +55,7 @@ func (s *Store) ExitCodes(ctx context.Context, j *rows.Job) (map[int]string, err
 		if err != nil {
 			return nil, err
 		}
-		for line := range bytes.Lines(data) {
-			var index, code int
-			if _, err := fmt.Sscan(string(line), &index, &code); err == nil {
-				last[index] = code
-			}
-		}
+		maps.Insert(last, rows.Results(data))
 	}
 	_, failed, _ := j.IndexesByResult()
 	byCode, ranges := map[int][]int{}, map[int]string{}

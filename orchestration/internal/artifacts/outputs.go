@@ -122,7 +122,7 @@ func (s *Store) Output(ctx context.Context, id, name string, offset int64) (io.R
 		return nil, noSuchOutput
 	}
 	// Most are plain files of the last attempt, which need no manifest to be found.
-	blob, err := s.Blobs.Open(ctx, j.Root()+node.FolderOf(id, len(j.Attempts)).Blob(node.OutputBlob(node.Name(name))), offset)
+	blob, err := s.Blobs.Open(ctx, j.FolderOf(len(j.Attempts)).Blob(node.OutputBlob(node.Name(name))), offset)
 	if !errors.Is(err, blobs.ErrNotFound) {
 		return blob, err
 	}

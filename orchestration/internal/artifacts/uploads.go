@@ -19,7 +19,13 @@ import (
 
 const maxUpload = archive.MaxBytes
 
-var uploadRef = regexp.MustCompile(`^upload:([0-9a-f]{64})$`)
+// uploadPrefix starts a workdir that names an upload by its id.
+const uploadPrefix = "upload:"
+
+var uploadRef = regexp.MustCompile(`^` + uploadPrefix + `([0-9a-f]{64})$`)
+
+// UploadWorkdir is what a spec's workdir says to use the upload with that id.
+func UploadWorkdir(id string) string { return uploadPrefix + id }
 
 // UploadBlob names the blob of a spec's workdir. ok is false for anything but an upload.
 func UploadBlob(workdir string) (name string, ok bool) {
@@ -51,7 +57,7 @@ func (s *Store) Upload(ctx context.Context, body io.Reader, user string) (job.Up
 		return job.Upload{}, problem.Field("workdir", "%v", err)
 	}
 	upload := job.Upload{ID: hex.EncodeToString(hash.Sum(nil)), Bytes: size}
-	upload.Workdir = "upload:" + upload.ID
+	upload.Workdir = UploadWorkdir(upload.ID)
 	if err := s.Rows.Ensure(ctx, rows.Uploads, rows.TimeKey(s.Now())+"-"+upload.ID, rows.Entry{}); err != nil {
 		return job.Upload{}, err
 	}

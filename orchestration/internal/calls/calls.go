@@ -51,7 +51,7 @@ func (d Desk) locate(ctx context.Context, id, call string) (j *rows.Job, attempt
 	if err != nil {
 		return nil, 0, "", err
 	}
-	return j, attempt, j.Folder(&rows.Attempt{Number: attempt}), nil
+	return j, attempt, j.FolderOf(attempt), nil
 }
 
 // Start puts the call in the job's history before its node can hear of it. It returns the

@@ -1,13 +1,13 @@
 package lifecycle
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/ebb/ebb/internal/node"
 	"github.com/ebb/ebb/job"
+	"github.com/ebb/ebb/orchestration/internal/rows"
 )
 
 // An array is one launch: the nodes draw its indexes themselves, and report in
@@ -19,11 +19,7 @@ func (d *Decision) takeInIndexResults() {
 	}
 	all, progress := d.Array().Indexes, d.Progress
 	d.attempt.ResultsRead += int64(len(d.seen.IndexResults))
-	for line := range bytes.Lines(d.seen.IndexResults) {
-		var index, code int
-		if _, err := fmt.Sscan(string(line), &index, &code); err != nil {
-			continue // A worker's first draw reports nothing.
-		}
+	for index, code := range rows.Results(d.seen.IndexResults) {
 		position, inArray := slices.BinarySearch(all, index)
 		switch {
 		case !inArray || progress.Succeeded.Has(position) || progress.Failed.Has(position):

@@ -53,9 +53,9 @@ func (d *Decision) nearLimitText() string {
 
 func (e WarnWebhook) apply(d *Decision, result Result) {
 	if result.Err != nil {
-		d.note("notify", "webhook %s did not take the warning: %v", e.Name, result.Err)
+		d.note(notifyStep, "webhook %s did not take the warning: %v", e.Name, result.Err)
 		return
 	}
 	d.attempt.LimitNotice = nil
-	d.note("notify", "warned %s", e.Name)
+	d.note(notifyStep, "warned %s", e.Name)
 }

@@ -12,6 +12,8 @@ const (
 	WebhookTimeout = 10 * time.Second
 	// With waits that double from one poll interval, up to an hour, these tries take half a day.
 	webhookTries = 20
+	// notifyStep marks the calls of a webhook in the history.
+	notifyStep = "notify"
 )
 
 // notifyIfIdle calls the webhook only when that cannot keep a teardown waiting.
@@ -39,16 +41,15 @@ func (d *Decision) isIdle() bool {
 }
 
 func (e CallWebhook) apply(d *Decision, result Result) {
-	const step = "notify"
 	switch {
 	case result.Err == nil:
-		d.note(step, "notified %s", e.Name)
+		d.note(notifyStep, "notified %s", e.Name)
 		d.Notice = nil
 	case d.Notice.Tries >= webhookTries:
-		d.note(step, "gave up on webhook %s after %d tries: %v", e.Name, d.Notice.Tries, result.Err)
+		d.note(notifyStep, "gave up on webhook %s after %d tries: %v", e.Name, d.Notice.Tries, result.Err)
 		d.Notice = nil
 	default:
-		d.note(step, "webhook %s failed, and will be tried again: %v", e.Name, result.Err)
+		d.note(notifyStep, "webhook %s failed, and will be tried again: %v", e.Name, result.Err)
 		if d.Open() == nil {
 			d.Due = d.Notice.At
 		}

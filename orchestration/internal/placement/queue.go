@@ -58,7 +58,7 @@ const longestPatience = 6 * time.Hour
 // Join puts a job in the queue, or brings its entry up to date. As the first of its lane, it is
 // overdue after half of what is left of its max_wait.
 func (p Placer) Join(ctx context.Context, j *rows.Job, isFirst bool) error {
-	return rows.Update(ctx, p.Rows, rows.Queue, j.Lane()+j.ID, func(w *rows.Waiter) (write bool, _ error) {
+	return rows.Update(ctx, p.Rows, rows.Queue, j.QueueKey(), func(w *rows.Waiter) (write bool, _ error) {
 		overdue := w.Overdue
 		if isFirst && overdue.IsZero() {
 			overdue = p.Now().Add(min(j.WaitUntil.Sub(p.Now())/2, longestPatience))
@@ -82,7 +82,7 @@ func (p Placer) Leave(ctx context.Context, j *rows.Job) error {
 	if !j.IsGated() {
 		return nil
 	}
-	err := p.Drop(ctx, j.Lane()+j.ID)
+	err := p.Drop(ctx, j.QueueKey())
 	p.wakeNext(ctx, j)
 	return err
 }
@@ -97,7 +97,7 @@ func (p Placer) Leftovers(ctx context.Context) (keys []string, err error) {
 				return nil, err
 			}
 			if j == nil || j.Over() {
-				keys = append(keys, lane+w.Job)
+				keys = append(keys, w.Key())
 			}
 		}
 	}

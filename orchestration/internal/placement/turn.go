@@ -67,7 +67,7 @@ func (p Placer) observeTurn(ctx context.Context, j *rows.Job, seen *lifecycle.Pl
 
 // observeFromFarBack reads no gate. It only makes sure that the first of the lane still waits.
 func (t *turn) observeFromFarBack(ctx context.Context, first rows.Waiter, seen *lifecycle.Placement) error {
-	etag, err := t.Rows.Read(ctx, rows.Queue, t.self.Lane()+t.self.ID, &rows.Waiter{})
+	etag, err := t.Rows.Read(ctx, rows.Queue, t.self.QueueKey(), &rows.Waiter{})
 	seen.Queue.Listed, seen.Queue.FarBack = etag != "", true
 	for _, target := range t.self.Targets.Names() {
 		if gates := t.self.GatesOn(target); len(gates) > 0 {
@@ -159,7 +159,7 @@ func (t *turn) isStale(ctx context.Context, w rows.Waiter, queue *lifecycle.Queu
 	if err != nil || t.stillWaits(j) {
 		return false, err
 	}
-	queue.Stale = append(queue.Stale, w.Lane+w.Job)
+	queue.Stale = append(queue.Stale, w.Key())
 	return true, nil
 }
 

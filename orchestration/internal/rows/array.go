@@ -1,6 +1,9 @@
 package rows
 
 import (
+	"bytes"
+	"fmt"
+	"iter"
 	"math/bits"
 
 	"github.com/ebb/ebb/internal/indexes"
@@ -47,6 +50,22 @@ func (j *Job) IndexesByResult() (succeeded, failed, pending []int) {
 		}
 	}
 	return succeeded, failed, pending
+}
+
+// Results gives the index and the exit code of each line that the nodes have reported.
+// It passes over other lines, such as that of a worker's first draw.
+func Results(lines []byte) iter.Seq2[int, int] {
+	return func(yield func(index, code int) bool) {
+		for line := range bytes.Lines(lines) {
+			var index, code int
+			if _, err := fmt.Sscan(string(line), &index, &code); err != nil {
+				continue
+			}
+			if !yield(index, code) {
+				return
+			}
+		}
+	}
 }
 
 // Bitset is stored as base64, so that 50,000 indexes fit in a row.

@@ -193,8 +193,11 @@ func (j *Job) EndedFor(reason job.Reason) (n int) {
 func (j *Job) Parents() []string { return slices.Concat(j.Spec.After, j.Spec.AfterAny) }
 
 // Folder is where an attempt's blobs are.
-func (j *Job) Folder(a *Attempt) node.Folder {
-	return node.Folder(j.Root()) + node.FolderOf(j.ID, a.Number)
+func (j *Job) Folder(a *Attempt) node.Folder { return j.FolderOf(a.Number) }
+
+// FolderOf is Folder by the attempt's number.
+func (j *Job) FolderOf(attempt int) node.Folder {
+	return node.Folder(j.Root()) + node.FolderOf(j.ID, attempt)
 }
 
 // Thing is the job as the rules of access see it.
@@ -202,5 +205,5 @@ func (j *Job) Thing() access.Thing { return access.OfJob(j.ID, j.By, j.Spec) }
 
 // OwesTally reports whether Missing has yet to take an attempt's outputs into account.
 func (j *Job) OwesTally(a *Attempt) bool {
-	return len(j.Spec.Outputs) > 0 && !a.Launched.IsZero() && !a.Tallied
+	return len(j.Spec.Outputs) > 0 && a.WasLaunched() && !a.Tallied
 }

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -23,7 +24,7 @@ func UserKey(user string) string {
 
 // GatesOn are all that the job has to pass for nodes on one of its targets. The target's own comes last.
 func (j *Job) GatesOn(target string) []Gate {
-	gates := j.Gates[:len(j.Gates):len(j.Gates)]
+	gates := slices.Clip(j.Gates)
 	if most := j.Targets.Named(target).MaxNodes; most > 0 {
 		gates = append(gates, Gate{Key: target, Name: "target " + target + "'s max_nodes", Max: most})
 	}
@@ -35,6 +36,9 @@ func (j *Job) IsGated() bool { return len(j.Gates)+len(j.LimitedTargets()) > 0 }
 
 // Lane starts the queue's keys for the jobs that one person has in one project. Those keep their order.
 func (j *Job) Lane() string { return UserKey(j.By) + "." + Digest(j.Spec.Project)[:8] + "." }
+
+// QueueKey names the job's entry in the queue.
+func (j *Job) QueueKey() string { return j.Lane() + j.ID }
 
 // Waiter is a job's entry in the queue, with all that others need to plan around it.
 type Waiter struct {
@@ -50,6 +54,9 @@ type Waiter struct {
 	// Overdue is when it goes ahead of all others. It is set once the job is first in its lane.
 	Overdue time.Time `json:"overdue,omitzero"`
 }
+
+// Key names the entry, as its job's QueueKey does.
+func (w Waiter) Key() string { return w.Lane + w.Job }
 
 // Waiter returns the job's entry.
 func (j *Job) Waiter() Waiter {

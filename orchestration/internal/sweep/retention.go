@@ -70,23 +70,19 @@ func (p *pass) forgetJob(ctx context.Context, j *rows.Job) error {
 			return err
 		}
 	}
-	if j.Key != "" {
-		if err := p.Rows.Delete(ctx, rows.Keys, j.Key); err != nil {
-			return err
+	for _, row := range []struct {
+		exists         bool
+		partition, key string
+	}{
+		{j.Key != "", rows.Keys, j.Key},
+		{j.Number != 0, rows.Numbers, j.NumberKey()},
+		{j.Budget != "", rows.Holds, j.ID},
+		{j.UserBudget != "", rows.UserHolds, j.ID},
+	} {
+		if !row.exists {
+			continue
 		}
-	}
-	if j.Number != 0 {
-		if err := p.Rows.Delete(ctx, rows.Numbers, j.NumberKey()); err != nil {
-			return err
-		}
-	}
-	if j.Budget != "" {
-		if err := p.Rows.Delete(ctx, rows.Holds, j.ID); err != nil {
-			return err
-		}
-	}
-	if j.UserBudget != "" {
-		if err := p.Rows.Delete(ctx, rows.UserHolds, j.ID); err != nil {
+		if err := p.Rows.Delete(ctx, row.partition, row.key); err != nil {
 			return err
 		}
 	}
@@ -100,7 +96,7 @@ func (p *pass) expireUploads(ctx context.Context, live []*rows.Job, cutoff time.
 	}
 	for _, row := range oldest {
 		when, id, _ := strings.Cut(row.Key, "-")
-		needed := slices.ContainsFunc(live, func(j *rows.Job) bool { return j.Spec.Workdir == "upload:"+id })
+		needed := slices.ContainsFunc(live, func(j *rows.Job) bool { return j.Spec.Workdir == artifacts.UploadWorkdir(id) })
 		if when >= rows.TimeKey(cutoff) || needed {
 			continue
 		}
@@ -115,7 +111,7 @@ func (p *pass) expireUploads(ctx context.Context, live []*rows.Job, cutoff time.
 
 // forgetUploadedBlob keeps a blob that was uploaded again, and makes sure that it has a later row.
 func (p *pass) forgetUploadedBlob(ctx context.Context, id string, cutoff time.Time) error {
-	name, ok := artifacts.UploadBlob("upload:" + id)
+	name, ok := artifacts.UploadBlob(artifacts.UploadWorkdir(id))
 	if !ok {
 		return nil
 	}
