@@ -122,13 +122,14 @@ func (r *resolver) defaultTarget() string {
 
 // checkBlocks refuses a block that none of the job's targets would read.
 func (r *resolver) checkBlocks() {
+	if r.Targets.Len() == 0 {
+		return // That has been refused already.
+	}
 	blocks := r.blocks()
 	for _, t := range r.Targets.All() {
 		delete(blocks, t.Backend)
 	}
 	for _, backend := range slices.Sorted(maps.Keys(blocks)) {
-		if r.Targets.Len() > 0 {
-			r.refuse(blocks[backend], "needs a target whose back end is %s; `ebb targets` lists them", backend)
-		}
+		r.refuse(blocks[backend], "needs a target whose back end is %s; `ebb targets` lists them", backend)
 	}
 }

@@ -17,8 +17,6 @@ import (
 	"github.com/ebb/ebb/orchestration/internal/rows"
 )
 
-const maxUpload = archive.MaxBytes
-
 // uploadPrefix starts a workdir that names an upload by its id.
 const uploadPrefix = "upload:"
 
@@ -46,12 +44,12 @@ func (s *Store) Upload(ctx context.Context, body io.Reader, user string) (job.Up
 	defer os.Remove(spool.Name())
 	defer spool.Close()
 	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(spool, hash), io.LimitReader(body, maxUpload+1))
+	size, err := io.Copy(io.MultiWriter(spool, hash), io.LimitReader(body, archive.MaxBytes+1))
 	if err != nil {
 		return job.Upload{}, err
 	}
-	if size > maxUpload {
-		return job.Upload{}, problem.New(http.StatusRequestEntityTooLarge, "the upload is larger than the limit of %d MB; send it in parts, as `ebb run` does", maxUpload/1_000_000)
+	if size > archive.MaxBytes {
+		return job.Upload{}, problem.New(http.StatusRequestEntityTooLarge, "the upload is larger than the limit of %d MB; send it in parts, as `ebb run` does", archive.MaxBytes/1_000_000)
 	}
 	if err := archive.Check(io.NewSectionReader(spool, 0, size)); err != nil {
 		return job.Upload{}, problem.Field("workdir", "%v", err)
@@ -70,7 +68,7 @@ func (s *Store) Upload(ctx context.Context, body io.Reader, user string) (job.Up
 
 // HasUpload reports whether an upload's blob is there. It reads none of it.
 func (s *Store) HasUpload(ctx context.Context, name string) (bool, error) {
-	return s.HasBlob(ctx, name, maxUpload)
+	return s.HasBlob(ctx, name, archive.MaxBytes)
 }
 
 func (s *Store) noteSender(ctx context.Context, blob, user string) error {

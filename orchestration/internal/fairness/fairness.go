@@ -47,7 +47,7 @@ func (p Plan) Book(w rows.Waiter, now time.Time) {
 	var best []rows.Gate
 	var soonest time.Time
 	for _, way := range w.Ways {
-		if at := p.Earliest(w, way, now); soonest.IsZero() || at.Before(soonest) {
+		if at := p.earliest(w, way, now); soonest.IsZero() || at.Before(soonest) {
 			best, soonest = way, at
 		}
 	}
@@ -56,8 +56,8 @@ func (p Plan) Book(w rows.Waiter, now time.Time) {
 	}
 }
 
-// Earliest is when the waiter could first pass all the gates.
-func (p Plan) Earliest(w rows.Waiter, way []rows.Gate, now time.Time) (at time.Time) {
+// earliest is when the waiter could first pass all the gates.
+func (p Plan) earliest(w rows.Waiter, way []rows.Gate, now time.Time) (at time.Time) {
 	moments := []time.Time{now}
 	for _, gate := range way {
 		for _, use := range p[gate.Key] {

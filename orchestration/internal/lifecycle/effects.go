@@ -56,7 +56,6 @@ type (
 	}
 	// Launch stores the agent and its assignment, and has Azure start it on every node.
 	Launch struct {
-		Work               string
 		Backstop, Deadline time.Time
 		// Hold is how long the work may hold its nodes.
 		Hold time.Duration
@@ -71,7 +70,7 @@ type (
 // These effects remove something from Azure.
 type (
 	// DeleteWork ends the attempt's work.
-	DeleteWork struct{ Work string }
+	DeleteWork struct{}
 	// DeletePool removes the attempt's nodes.
 	DeletePool struct{ Pool string }
 )

@@ -92,7 +92,7 @@ func (d *Decision) launch() {
 	expires, deadline := d.beginCall()
 	a.OldLaunchesExpire = times.Latest(a.OldLaunchesExpire, a.LaunchExpires)
 	a.LaunchExpires = expires
-	launch := Launch{Work: a.Work, Backstop: a.Backstop, Deadline: deadline, Bare: d.runsBare(), Times: d.agentTimes(), OnFailure: d.agentHold()}
+	launch := Launch{Backstop: a.Backstop, Deadline: deadline, Bare: d.runsBare(), Times: d.agentTimes(), OnFailure: d.agentHold()}
 	d.way().limitHold(&launch)
 	d.do(launch)
 }

@@ -41,7 +41,7 @@ func (d *Decision) requestDeletes(pool *compute.Pool, work *compute.Work) {
 		d.do(KeepDiagnosis{})
 	}
 	if a.WasLaunched() && !d.workIsGoing(work) && !d.traits().WorkGoesWithPool {
-		d.do(DeleteWork{Work: a.Work})
+		d.do(DeleteWork{})
 	}
 	poolIsGoing := pool != nil && (pool.Gone() || pool.Deleting)
 	if !d.OnCluster() && !poolIsGoing {

@@ -29,7 +29,7 @@ func (d *Decision) startWarming() {
 	if !a.StopBy.IsZero() {
 		a.KeepUntil = times.NoLaterThan(a.KeepUntil, a.StopBy.Add(-d.Margin()))
 	}
-	d.do(OfferPool{}, DeleteWork{Work: a.Work})
+	d.do(OfferPool{}, DeleteWork{})
 	d.continueNow()
 }
 
@@ -46,7 +46,7 @@ func (d *Decision) warmUp() {
 		d.do(OfferPool{})
 	}
 	if work != nil && !d.workIsGoing(work) {
-		d.do(DeleteWork{Work: a.Work})
+		d.do(DeleteWork{})
 	}
 	if d.seen.Pool == nil {
 		return

@@ -104,7 +104,7 @@ func (p Placer) Admitted(ctx context.Context, j *rows.Job) error {
 
 // Pass gives a pool's reservation to another job or, if to is empty, back to the target.
 // It then wakes those who may be next.
-func (p Placer) Pass(ctx context.Context, j *rows.Job, target, pool, to string) (err error) {
+func (p Placer) Pass(ctx context.Context, j *rows.Job, target, pool, to string) error {
 	defer p.wakeNext(ctx, j)
 	if j.Targets.Named(target).MaxNodes == 0 {
 		return nil
