@@ -3,7 +3,6 @@ package handlers
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"math"
 	"net/http"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/ebb/ebb/internal/archive"
-	"github.com/ebb/ebb/internal/document"
 	"github.com/ebb/ebb/internal/problem"
 	"github.com/ebb/ebb/internal/schemas"
 	"github.com/ebb/ebb/internal/sheet"
@@ -71,35 +69,14 @@ func (s *server) routeAPI(r chi.Router) {
 	}))
 }
 
-// readSpec reads one byte past the limit, which the engine then refuses.
-func readSpec(r *http.Request) ([]byte, error) {
-	if err := queryOf(r).check(); err != nil {
-		return nil, err
-	}
-	return readBody(r, document.MaxBytes+1)
-}
-
-// readBody reads no more than that many bytes.
-func readBody(r *http.Request, most int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r.Body, most))
-	if err != nil {
-		return nil, problem.New(http.StatusBadRequest, "the body was cut short: %v", err)
-	}
-	return data, nil
-}
-
 func (s *server) submit(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
-	leased := q.choice("lease", "true", "false") == "true"
-	if err := q.check(); err != nil {
-		return err
-	}
-	spec, err := readBody(r, document.MaxBytes+1)
+	leased := q.flag("lease")
+	spec, err := readDocument(r, q)
 	if err != nil {
 		return err
 	}
-	by := callerOf(r)
-	j, err := s.engine.Submit(r.Context(), wiring.Submission{Spec: spec, By: by, IdempotencyKey: r.Header.Get("Idempotency-Key"), Leased: leased})
+	j, err := s.engine.Submit(r.Context(), wiring.Submission{Spec: spec, By: callerOf(r), IdempotencyKey: r.Header.Get("Idempotency-Key"), Leased: leased})
 	if err == nil {
 		w.Header().Set("Location", "/api/v1/jobs/"+j.ID)
 	}
@@ -107,7 +84,7 @@ func (s *server) submit(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) extend(w http.ResponseWriter, r *http.Request) error {
-	body, err := readSpec(r)
+	body, err := readDocument(r, queryOf(r))
 	if err != nil {
 		return err
 	}
@@ -120,13 +97,12 @@ func (s *server) extend(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) plan(w http.ResponseWriter, r *http.Request) error {
+	// The engine adds other sizes to this one and doubles it, which must not overflow.
+	const mostLocalBytes = math.MaxInt64 >> 8
 	q := queryOf(r)
-	localBytes := q.number("local_bytes", 0, 0, math.MaxInt64>>8)
+	localBytes := q.number("local_bytes", 0, 0, mostLocalBytes)
 	sendsNoFiles := q.choice("local_paths", "true", "false") == "false"
-	if err := q.check(); err != nil {
-		return err
-	}
-	spec, err := readBody(r, document.MaxBytes+1)
+	spec, err := readDocument(r, q)
 	if err != nil {
 		return err
 	}
@@ -147,7 +123,7 @@ func (s *server) listJobs(w http.ResponseWriter, r *http.Request) error {
 	jobs := wiring.JobQuery{
 		State:   job.State(q.choice("state", "queued", "provisioning", "running", "succeeded", "failed", "canceled")),
 		Project: q.text("project"), Cursor: q.text("cursor"), Limit: int(q.number("limit", 50, 1, 1000)),
-		Name: q.text("name"), Search: q.text("search"), User: q.text("user"), Live: q.choice("live", "true", "false") == "true", Reader: callerOf(r),
+		Name: q.text("name"), Search: q.text("search"), User: q.text("user"), Live: q.flag("live"), Reader: callerOf(r),
 	}
 	if err := q.check(); err != nil {
 		return err
@@ -177,7 +153,9 @@ func (s *server) sweep(w http.ResponseWriter, r *http.Request) error {
 	if err := q.check(); err != nil {
 		return err
 	}
-	return reply(w, http.StatusOK, s.engine.Sweep(r.Context(), q.values.Has("dry_run") && dry != "false" && dry != "0"), nil)
+	// The parameter asks for a dry run also when it has no value.
+	dryRun := q.values.Has("dry_run") && dry != "false" && dry != "0"
+	return reply(w, http.StatusOK, s.engine.Sweep(r.Context(), dryRun), nil)
 }
 
 func (s *server) costs(w http.ResponseWriter, r *http.Request) error {
@@ -187,19 +165,21 @@ func (s *server) costs(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	costs, err := s.engine.Costs(r.Context(), by, from, to)
-	if err == nil && (format == "csv" || format == "" && strings.HasPrefix(r.Header.Get("Accept"), "text/csv")) {
+	if err != nil {
+		return err
+	}
+	acceptsCSV := format == "" && strings.HasPrefix(r.Header.Get("Accept"), "text/csv")
+	if format == "csv" || acceptsCSV {
 		w.Header().Set("Content-Type", "text/csv; charset=utf-8")
 		w.Header().Set("Ebb-Not-Counted", strings.Join(costs.NotCounted, "; "))
 		return sheet.WriteCosts(w, costs)
 	}
-	if err == nil {
-		costs.Budgets, err = s.engine.Internal().Admission.BudgetsOf(r.Context(), callerOf(r))
-	}
+	costs.Budgets, err = s.engine.Internal().Admission.BudgetsOf(r.Context(), callerOf(r))
 	return reply(w, http.StatusOK, costs, err)
 }
 
 func (s *server) credentials(w http.ResponseWriter, r *http.Request) error {
-	request, err := readSpec(r)
+	request, err := readDocument(r, queryOf(r))
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ func (s *server) routeClusters(r chi.Router) {
 		return reply(w, http.StatusOK, c, err)
 	}))
 	r.Put("/clusters/{name}", s.handle(func(w http.ResponseWriter, r *http.Request) error {
-		spec, err := readSpec(r)
+		spec, err := readDocument(r, queryOf(r))
 		if err != nil {
 			return err
 		}

@@ -67,7 +67,8 @@ func (s *server) onTree(handle treeHandler) http.HandlerFunc {
 	return s.handle(func(w http.ResponseWriter, r *http.Request) (err error) {
 		at := place{trees: s.engine.Internal().Data.Of(r.URL.Query().Get("project"))}
 		if name := dataSetRead(r); name != "" {
-			if at.trees, err = s.engine.Internal().Data.OfSet(r.Context(), name); err != nil {
+			at.trees, err = s.engine.Internal().Data.OfSet(r.Context(), name)
+			if err != nil {
 				return err
 			}
 		}
@@ -79,7 +80,8 @@ func (s *server) onTree(handle treeHandler) http.HandlerFunc {
 			}
 		}
 		if text := chi.URLParam(r, "number"); text != "" {
-			if at.number, err = strconv.Atoi(text); err != nil || at.number < 0 {
+			at.number, err = strconv.Atoi(text)
+			if err != nil || at.number < 0 {
 				return problem.Field("number", "lists are counted from 0")
 			}
 		}
@@ -142,7 +144,7 @@ func (s *server) missingParts(w http.ResponseWriter, r *http.Request, at place) 
 	return reply(w, http.StatusOK, tree.State{Missing: missing}, err)
 }
 
-// sendBlob gives it no type, so that no browser runs what a user has stored.
+// sendBlob answers with the root, list or part whose blob has that name.
 func (s *server) sendBlob(name func(place) string) treeHandler {
 	return func(w http.ResponseWriter, r *http.Request, at place) error {
 		content, err := at.trees.Open(r.Context(), name(at))
@@ -150,10 +152,7 @@ func (s *server) sendBlob(name func(place) string) treeHandler {
 			return err
 		}
 		defer content.Close()
-		w.Header().Set("Content-Type", "application/octet-stream")
-		if _, err := io.Copy(w, content); err != nil {
-			panic(http.ErrAbortHandler)
-		}
+		sendFile(w, content)
 		return nil
 	}
 }

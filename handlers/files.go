@@ -15,7 +15,7 @@ import (
 
 func (s *server) logs(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
-	logs := wiring.LogQuery{Offset: q.number("offset", 0, 0, math.MaxInt64), Attempt: int(q.number("attempt", 0, 1, 1000)), Node: q.text("node")}
+	logs := wiring.LogQuery{Offset: q.number("offset", 0, 0, math.MaxInt64), Attempt: q.attempt(), Node: q.text("node")}
 	if index := int(q.number("index", -1, 0, math.MaxInt32)); index >= 0 {
 		logs.Index = &index
 	}
@@ -34,7 +34,7 @@ func (s *server) logs(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) logSizes(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
-	attempt := int(q.number("attempt", 0, 1, 1000))
+	attempt := q.attempt()
 	if err := q.check(); err != nil {
 		return err
 	}
@@ -42,15 +42,17 @@ func (s *server) logSizes(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, http.StatusOK, map[string]any{"logs": sizes}, err)
 }
 
+// counter tells whether any of a reply has been sent.
 type counter struct {
 	io.Writer
 	n int
 }
 
 func (c *counter) Write(p []byte) (int, error) {
-	if c.n += len(p); len(p) == 0 {
-		return 0, nil // an empty write would fix the status at 200
+	if len(p) == 0 {
+		return 0, nil // An empty write would fix the status at 200.
 	}
+	c.n += len(p)
 	return c.Writer.Write(p)
 }
 
@@ -64,7 +66,7 @@ func (s *server) listOutputs(w http.ResponseWriter, r *http.Request) error {
 	return reply(w, http.StatusOK, page, err)
 }
 
-// output is an attachment of no type, so that no browser runs a job's HTML.
+// output sends a file as an attachment, so that no browser runs a job's HTML.
 func (s *server) output(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
 	offset := q.number("offset", 0, 0, math.MaxInt64)
@@ -78,10 +80,7 @@ func (s *server) output(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer file.Close()
-	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
-	if _, err := io.Copy(w, file); err != nil {
-		panic(http.ErrAbortHandler)
-	}
+	sendFile(w, file)
 	return nil
 }

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -35,7 +36,8 @@ func (q *query) refuse(name, message string) {
 }
 
 func (q *query) text(name string) string {
-	if q.known = append(q.known, name); len(q.values[name]) > 1 {
+	q.known = append(q.known, name)
+	if len(q.values[name]) > 1 {
 		q.refuse(name, "given more than once")
 	}
 	return q.values.Get(name)
@@ -49,6 +51,15 @@ func (q *query) choice(name string, choices ...string) string {
 	return value
 }
 
+// flag is true only if the parameter says so.
+func (q *query) flag(name string) bool { return q.choice(name, "true", "false") == "true" }
+
+// attempt is 0 if the request names none.
+func (q *query) attempt() int {
+	const farAboveAny = 1000
+	return int(q.number("attempt", 0, 1, farAboveAny))
+}
+
 func (q *query) number(name string, fallback, least, most int64) int64 {
 	text := q.text(name)
 	if text == "" {
@@ -56,7 +67,7 @@ func (q *query) number(name string, fallback, least, most int64) int64 {
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < least || n > most {
-		q.refuse(name, "must be a whole number from "+strconv.FormatInt(least, 10)+" to "+strconv.FormatInt(most, 10))
+		q.refuse(name, fmt.Sprintf("must be a whole number from %d to %d", least, most))
 	}
 	return n
 }
@@ -64,8 +75,11 @@ func (q *query) number(name string, fallback, least, most int64) int64 {
 // moment reads a time, or the start of a day or a month in UTC.
 func (q *query) moment(name string) time.Time {
 	text := q.text(name)
+	if text == "" {
+		return time.Time{}
+	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly, "2006-01"} {
-		if t, err := time.Parse(layout, text); err == nil || text == "" {
+		if t, err := time.Parse(layout, text); err == nil {
 			return t
 		}
 	}
@@ -76,7 +90,7 @@ func (q *query) moment(name string) time.Time {
 // check refuses unknown parameters too: a misspelt dry_run must delete nothing.
 func (q *query) check() error {
 	for _, name := range slices.Sorted(maps.Keys(q.values)) {
-		if name != "code" && !slices.Contains(q.known, name) {
+		if isFunctionKey := name == "code"; !isFunctionKey && !slices.Contains(q.known, name) {
 			q.refuse(name, "unknown parameter; "+document.Suggest(name, q.known))
 		}
 	}

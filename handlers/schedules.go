@@ -18,7 +18,7 @@ func (s *server) routeSchedules(r chi.Router) {
 		return reply(w, http.StatusOK, schedule, err)
 	}))
 	r.Put("/schedules/{name}", s.handle(func(w http.ResponseWriter, r *http.Request) error {
-		body, err := readSpec(r)
+		body, err := readDocument(r, queryOf(r))
 		if err != nil {
 			return err
 		}

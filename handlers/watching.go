@@ -24,7 +24,7 @@ func (s *server) routeWatching(r chi.Router) {
 
 func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
-	want := wiring.UsageQuery{Attempt: int(q.number("attempt", 0, 1, 1000)), From: int(q.number("from", 0, 0, 1000)), Limit: int(q.number("limit", 32, 1, 100))}
+	want := wiring.UsageQuery{Attempt: q.attempt(), From: int(q.number("from", 0, 0, 1000)), Limit: int(q.number("limit", 32, 1, 100))}
 	if err := q.check(); err != nil {
 		return err
 	}
@@ -38,17 +38,16 @@ type inputOffset struct {
 }
 
 func (s *server) startCall(w http.ResponseWriter, r *http.Request) error {
-	request, err := readSpec(r)
+	request, err := readDocument(r, queryOf(r))
 	if err != nil {
 		return err
 	}
-	by := callerOf(r)
-	offset, err := s.engine.Internal().Calls.Start(r.Context(), chi.URLParam(r, "id"), chi.URLParam(r, "call"), by, request)
+	offset, err := s.engine.Internal().Calls.Start(r.Context(), chi.URLParam(r, "id"), chi.URLParam(r, "call"), callerOf(r), request)
 	return reply(w, http.StatusOK, inputOffset{offset}, err)
 }
 
 func (s *server) callInput(w http.ResponseWriter, r *http.Request) error {
-	const most = 4 << 20 // One block of an append blob.
+	const most = 4 << 20 // This is one block of an append blob.
 	q := queryOf(r)
 	offset := q.number("offset", 0, 1, math.MaxInt64>>1)
 	frames, err := readBody(r, most+1)
