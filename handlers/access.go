@@ -91,6 +91,7 @@ func members(s *server, r *http.Request, user string) error {
 	return s.rules.Read(user, access.OfDataSet(set))
 }
 
+// dataSetRead is the data set whose tree the request reads, or empty. Nothing is written by way of a set's name.
 func dataSetRead(r *http.Request) string {
 	if r.Method != http.MethodGet {
 		return ""
@@ -104,14 +105,17 @@ type finder func(*server, *http.Request) (access.Thing, error)
 func readers(find finder) guard { return find.heldTo(access.Rules.Read) }
 func owner(find finder) guard   { return find.heldTo(access.Rules.Change) }
 
-// heldTo lets anybody make a thing whose name is free.
+// heldTo applies a rule to what the route is about. Anybody may make a thing whose name is free.
 func (find finder) heldTo(rule func(access.Rules, string, access.Thing) error) guard {
 	return func(s *server, r *http.Request, user string) error {
 		thing, err := find(s, r)
-		missing, _ := errors.AsType[*problem.Error](err)
-		if isNew := missing != nil && missing.Status == http.StatusNotFound && r.Method == http.MethodPut && chi.URLParam(r, "name") != ""; isNew {
+		refusal, refused := errors.AsType[*problem.Error](err)
+		nameIsFree := refused && refusal.Status == http.StatusNotFound
+		makesNamedThing := r.Method == http.MethodPut && chi.URLParam(r, "name") != ""
+		if nameIsFree && makesNamedThing {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		return rule(s.rules, user, thing)

@@ -43,10 +43,12 @@ func (s *server) caller(r *http.Request) (string, error) {
 			return "", problem.New(http.StatusUnauthorized, "send an Entra token for this app as a bearer token; the CLI takes it from `az login` or EBB_TOKEN")
 		}
 		// A browser signs in with a cookie, which it also sends for other sites' pages.
-		if site := r.Header.Get("Sec-Fetch-Site"); r.Method != http.MethodGet && site != "" && site != "same-origin" {
+		site := r.Header.Get("Sec-Fetch-Site")
+		fromAnotherSite := site != "" && site != "same-origin"
+		if fromAnotherSite && r.Method != http.MethodGet {
 			return "", problem.New(http.StatusForbidden, "a page of another site may not change anything here")
 		}
-		// The name of an application is its owner's to choose.
+		// An application's owner chooses its name, and must not make it an admin by choosing the key's.
 		if name := r.Header.Get("X-MS-CLIENT-PRINCIPAL-NAME"); name != "" && !access.Same(name, access.KeyUser) {
 			return name, nil
 		}
@@ -54,7 +56,8 @@ func (s *server) caller(r *http.Request) (string, error) {
 	}
 	// In Azure the host has checked the key. A key names no user.
 	key := cmp.Or(r.Header.Get("x-functions-key"), r.URL.Query().Get("code"))
-	if key == "" || s.Key != "" && subtle.ConstantTimeCompare([]byte(key), []byte(s.Key)) != 1 {
+	isWrong := s.Key != "" && subtle.ConstantTimeCompare([]byte(key), []byte(s.Key)) != 1
+	if key == "" || isWrong {
 		return "", problem.New(http.StatusUnauthorized, "send a valid key in the header x-functions-key; the CLI takes it from EBB_KEY")
 	}
 	if name := r.Header.Get("X-MS-CLIENT-PRINCIPAL-NAME"); name != "" && s.SignIn {
@@ -69,7 +72,9 @@ func (s *server) caller(r *http.Request) (string, error) {
 func (s *server) fromHostOnly(next http.Handler) http.Handler {
 	return s.handle(func(w http.ResponseWriter, r *http.Request) error {
 		local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-		if local == nil || r.Host != "127.0.0.1:"+strconv.Itoa(local.Port) || r.Header.Get("x-ms-invocation-id") != "" || r.Header.Get("Origin") != "" {
+		sentToLoopback := local != nil && r.Host == "127.0.0.1:"+strconv.Itoa(local.Port)
+		proxied, fromBrowser := r.Header.Get("x-ms-invocation-id") != "", r.Header.Get("Origin") != ""
+		if !sentToLoopback || proxied || fromBrowser {
 			return problem.New(http.StatusForbidden, "only the Functions host may call a trigger")
 		}
 		next.ServeHTTP(w, r)

@@ -45,7 +45,7 @@ func (e envelope) message() []byte {
 	if body, err := base64.StdEncoding.DecodeString(text); err == nil {
 		return body
 	}
-	_ = quickjson.Unmarshal([]byte(text), &text) // on failure it was encoded once
+	_ = quickjson.Unmarshal([]byte(text), &text) // If this fails, it was encoded once.
 	return []byte(text)
 }
 

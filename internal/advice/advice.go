@@ -45,11 +45,18 @@ func Warnings(spec job.Spec) (warnings []string) {
 
 // startsRanksTwice returns the launcher that run calls, if the spec has one as well.
 func startsRanksTwice(spec job.Spec) string {
-	m := launchers.FindStringSubmatch(spec.Run)
-	switch {
-	case m == nil:
-		return ""
-	case spec.Launcher == "mpi", spec.Launcher == "torch", spec.Launcher == "each" && m[1] != "torchrun":
+	called := launcherIn(spec.Run)
+	// torchrun is meant to be started once on each node.
+	repeatsOnEachNode := spec.Launcher == "each" && called != "torchrun"
+	if spec.Launcher == "mpi" || spec.Launcher == "torch" || repeatsOnEachNode {
+		return called
+	}
+	return ""
+}
+
+// launcherIn returns the first launcher that a script calls, or nothing.
+func launcherIn(script string) string {
+	if m := launchers.FindStringSubmatch(script); m != nil {
 		return m[1]
 	}
 	return ""
@@ -57,8 +64,9 @@ func startsRanksTwice(spec job.Spec) string {
 
 // UsesMPI reports whether the spec itself shows that it does.
 func UsesMPI(spec job.Spec) bool {
-	m := launchers.FindStringSubmatch(spec.Run)
-	return spec.Launcher == "mpi" || spec.MPI != "" || m != nil && m[1] != "torchrun"
+	called := launcherIn(spec.Run)
+	callsMPI := called != "" && called != "torchrun"
+	return spec.Launcher == "mpi" || spec.MPI != "" || callsMPI
 }
 
 func leavesNodesIdle(spec job.Spec) bool {

@@ -42,7 +42,9 @@ func Parse(text, zoneName string) (Line, error) {
 	line := Line{schedule: schedule, zone: zone}
 	if spec, hasFields := schedule.(*cron.SpecSchedule); hasFields {
 		const allHours = 1<<24 - 1
-		if line.atFixedHours = spec.Hour&allHours != allHours; !line.atFixedHours {
+		line.atFixedHours = spec.Hour&allHours != allHours
+		// A line for every hour follows the zone's real time. After reads any other against UTC.
+		if !line.atFixedHours {
 			spec.Location = zone
 		}
 	}
@@ -74,7 +76,8 @@ func (l Line) After(t time.Time) time.Time {
 	}
 	// The line is read against the zone's clock face, which has no such jumps.
 	for face := withZone(t.In(l.zone), time.UTC); ; {
-		if face = l.schedule.Next(face); face.IsZero() {
+		face = l.schedule.Next(face)
+		if face.IsZero() {
 			return face
 		}
 		if tick := withZone(face, l.zone); tick.After(t) {
@@ -83,6 +86,7 @@ func (l Line) After(t time.Time) time.Time {
 	}
 }
 
+// withZone keeps what the clock shows, and changes the zone in which it does.
 func withZone(t time.Time, zone *time.Location) time.Time {
 	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, zone)
 }

@@ -19,15 +19,12 @@ import (
 	"github.com/ebb/ebb/internal/config"
 )
 
+// client follows no redirect, so that a notice goes only where the operator has said.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // Post sends one notice. Its errors leave out the URL, which may hold a secret.
 func Post(ctx context.Context, hook config.Webhook, id string, body []byte) error {
-	secret := os.Getenv(hook.SecretSetting)
-	key, err := []byte(secret), error(nil)
-	if encoded, standard := strings.CutPrefix(secret, "whsec_"); standard {
-		key, err = base64.StdEncoding.DecodeString(encoded)
-	}
+	key, err := keyOf(os.Getenv(hook.SecretSetting))
 	if len(key) == 0 || err != nil {
 		return fmt.Errorf("the app setting %s is empty, or has no base64 after whsec_", hook.SecretSetting)
 	}
@@ -53,4 +50,12 @@ func Post(ctx context.Context, hook config.Webhook, id string, body []byte) erro
 		return fmt.Errorf("it answered %d", resp.StatusCode)
 	}
 	return nil
+}
+
+// keyOf decodes a secret in the standard's own form, and takes any other as it is.
+func keyOf(secret string) ([]byte, error) {
+	if encoded, standard := strings.CutPrefix(secret, "whsec_"); standard {
+		return base64.StdEncoding.DecodeString(encoded)
+	}
+	return []byte(secret), nil
 }
