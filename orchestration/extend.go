@@ -19,7 +19,9 @@ func (e *Engine) Extend(ctx context.Context, id string, to job.Limits, by string
 	if err := e.admission.CheckExtension(to); err != nil {
 		return job.Job{}, err
 	}
-	for reserved := 0.0; ; {
+	// The first round only learns the new cap. Once that is reserved, the next one writes the row.
+	reserved := 0.0
+	for {
 		var refusal error
 		lacksBudget := false
 		j, err := e.world.Amend(ctx, id, func(j *rows.Job) (write bool) {

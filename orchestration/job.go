@@ -61,7 +61,7 @@ func (s *jobSteps) observe(ctx context.Context) {
 	switch {
 	case s.Over():
 	case s.Open() == nil:
-		s.observeChances(ctx)
+		s.observeWait(ctx)
 	case s.In(rows.Booting, rows.Warm):
 		s.readPool(ctx)
 	case s.In(rows.Launching, rows.Queued, rows.Running, rows.Stopping, rows.Holding):

@@ -65,6 +65,7 @@ func (e *Engine) handle(ctx context.Context, message rows.Message, deliveries in
 	if deliveries > 1 || message.Tries > mostCopies {
 		return err
 	}
+	// The copies wait 4, 16 and 64 seconds.
 	delay := time.Second << (2 * message.Tries)
 	// The step may have failed because its own time ran out.
 	sendErr := e.world.Within(context.WithoutCancel(ctx), copyTimeout, func(ctx context.Context) error {
@@ -88,7 +89,8 @@ func (e *Engine) deliver(ctx context.Context, message rows.Message, s subject, m
 		if !message.IsHint() || races == mostRaces {
 			return nil
 		}
-		if s, err = e.load(ctx, message); err != nil {
+		s, err = e.load(ctx, message)
+		if err != nil {
 			return err
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/ebb/ebb/orchestration/internal/rows"
 )
 
-// observeChances is for a job that has no attempt under way, and needs one.
-func (s *jobSteps) observeChances(ctx context.Context) {
+// observeWait is for a job that has no attempt under way, and waits for other jobs or for nodes.
+func (s *jobSteps) observeWait(ctx context.Context) {
 	switch {
 	case s.Cancel:
 	case s.Blocked:
@@ -31,6 +31,7 @@ func (s *jobSteps) readParents(ctx context.Context) (*lifecycle.Parents, error) 
 		case err != nil:
 			return nil, err
 		case !slices.Contains(s.Spec.After, id):
+			// It is in after_any, so it only has to end.
 			if parent != nil && !parent.State.Final() {
 				parents.Unfinished = id
 			}

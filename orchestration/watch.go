@@ -19,7 +19,7 @@ func (s *jobSteps) observeRun(ctx context.Context) {
 		// in the pool, and a node writes its marker before its work ends.
 		s.readWork(ctx)
 		// A cluster's other nodes are no business of a job that runs.
-		if !s.OnCluster() || !s.In(rows.Running, rows.Holding) {
+		if runsOnCluster := s.OnCluster() && s.In(rows.Running, rows.Holding); !runsOnCluster {
 			s.readPool(ctx)
 		}
 		s.readEnd(ctx)

@@ -28,12 +28,16 @@ func (r *resolver) checkSender(ctx context.Context, blob string) error {
 		return nil
 	}
 	senders, err := r.desk.Artifacts.SendersOf(ctx, blob)
+	if err != nil {
+		return err
+	}
 	rules := r.desk.Rules()
 	mayUse := func(sender string) bool {
 		return access.Same(sender, r.By) || slices.Contains(rules.ProjectsOf(sender), r.Spec.Project)
 	}
-	if err != nil || len(senders) == 0 || !rules.Restrict() || rules.IsAdmin(r.By) || slices.ContainsFunc(senders, mayUse) {
-		return err
+	isAnybodys := len(senders) == 0 || !rules.Restrict()
+	if isAnybodys || rules.IsAdmin(r.By) || slices.ContainsFunc(senders, mayUse) {
+		return nil
 	}
 	return problem.New(http.StatusForbidden, "that upload is somebody else's; send the archive yourself")
 }

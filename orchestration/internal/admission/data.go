@@ -64,7 +64,8 @@ func (r *resolver) checkInput(ctx context.Context, to string) error {
 		if err := r.desk.Rules().Read(r.By, access.OfDataSet(set)); err != nil {
 			return err
 		}
-		if set.Project != r.Spec.Project && (r.desk.Rules().IsClosed(set.Project) || r.Space.Container != "") {
+		keptApart := r.desk.Rules().IsClosed(set.Project) || r.Space.Container != ""
+		if set.Project != r.Spec.Project && keptApart {
 			r.refuse(field, "data:%s is not stored where this job can have it; put a copy with `ebb data put --project %s`", name, r.Spec.Project)
 		}
 		r.Spec.Inputs[to] = "data:" + name + "@" + set.Version
@@ -78,7 +79,9 @@ func (r *resolver) checkInput(ctx context.Context, to string) error {
 
 func (r *resolver) checkTree(ctx context.Context, field string, id tree.Hash) error {
 	stored, err := r.findTree(ctx, r.Space, id)
-	if reachesCommon := r.Space.Container == ""; err == nil && !stored.Complete() && reachesCommon && r.Space.Project != "" {
+	// A project with a space of its own may also use the common one, unless its nodes have a container of their own.
+	reachesCommonToo := r.Space.Project != "" && r.Space.Container == ""
+	if err == nil && !stored.Complete() && reachesCommonToo {
 		stored, err = r.findTree(ctx, rows.Space{}, id)
 	}
 	if err == nil && !stored.Complete() {

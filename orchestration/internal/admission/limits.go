@@ -60,7 +60,8 @@ func (r *resolver) addGate(gate rows.Gate) {
 	if gate.Max == 0 {
 		return
 	}
-	if r.Gates = append(r.Gates, gate); r.Spec.Nodes > gate.Max {
+	r.Gates = append(r.Gates, gate)
+	if r.Spec.Nodes > gate.Max {
 		r.refuse("nodes", "%d nodes can never fit %s, which is %d; %s can raise it", r.Spec.Nodes, gate.Name, gate.Max, r.desk.Rules().AnAdmin())
 	}
 }

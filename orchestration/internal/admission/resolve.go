@@ -133,11 +133,13 @@ func (r *resolver) setCap() {
 	}
 	r.Candidates = slices.DeleteFunc(r.Candidates, func(c rows.Candidate) bool {
 		t := r.Targets.Named(c.Target)
+		// The amount that is named must still be enough once it is rounded.
+		const roundedUp = 1.01
 		switch least := billing.LeastCap(r.Job, &c); {
 		case billing.CapRate(&c) == 0:
 			why = fmt.Sprintf("no price is known for %s in %s, so no cap or budget can be kept on it", c.Shape.Size.Name, t.Region)
 		case r.Cap > 0 && r.Cap < least:
-			why = fmt.Sprintf("%s is too small to start %s: at %s an hour, boot, grace and teardown alone need %s", words.Dollars(r.Cap), &c, words.Dollars(billing.CapRate(&c)), words.Dollars(least*1.01))
+			why = fmt.Sprintf("%s is too small to start %s: at %s an hour, boot, grace and teardown alone need %s", words.Dollars(r.Cap), &c, words.Dollars(billing.CapRate(&c)), words.Dollars(least*roundedUp))
 		default:
 			return false
 		}

@@ -20,7 +20,7 @@ func (r *resolver) placeSlurmScript() {
 			r.refuse("slurm.dir", "is not under the path of a mount that all of the job's targets have")
 		}
 	case spansNodes && spec.Shared == "":
-		spec.Shared = r.attachMount(func(m config.Mount) bool { return m.NFS+m.SMB != "" })
+		spec.Shared = r.attachMount(func(m config.Mount) bool { return m.NFS != "" || m.SMB != "" })
 		if spec.Shared == "" {
 			r.Warnings = append(r.Warnings, "the nodes share no folder, since the target has no NFS or SMB mount for shared: a file that one node writes is not on the others")
 		}
@@ -31,7 +31,8 @@ func (r *resolver) placeSlurmScript() {
 func (r *resolver) attachMount(fits func(config.Mount) bool) string {
 	targets := r.targetNames()
 	for _, name := range slices.Sorted(maps.Keys(r.desk.Config.Targets[targets[0]].Mounts)) {
-		if !slices.ContainsFunc(targets, func(target string) bool { return !fits(r.desk.Config.Targets[target].Mounts[name]) }) {
+		lacksIt := func(target string) bool { return !fits(r.desk.Config.Targets[target].Mounts[name]) }
+		if !slices.ContainsFunc(targets, lacksIt) {
 			r.Spec.Mounts = slices.Compact(slices.Sorted(slices.Values(append(r.Spec.Mounts, name))))
 			return name
 		}

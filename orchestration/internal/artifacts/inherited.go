@@ -16,7 +16,8 @@ import (
 // forebears visits each earlier job, newest first, with the indexes that the job has from it or from before it.
 func (s *Store) forebears(ctx context.Context, j *rows.Job, visit func(old *rows.Job, indexes []int) error) (err error) {
 	for indexes := j.InheritedIndexes(); len(indexes) > 0; {
-		if j, err = s.Rows.Origin(ctx, j); err != nil {
+		j, err = s.Rows.Origin(ctx, j)
+		if err != nil {
 			return err
 		}
 		if err := visit(j, indexes); err != nil {
@@ -54,17 +55,17 @@ func (s *Store) inheritedAttempts(ctx context.Context, j *rows.Job) (attempts []
 
 // inheritedLogs have no attempt of this job's. Each is the whole log of its index.
 func (s *Store) inheritedLogs(ctx context.Context, j *rows.Job) (sizes []wiring.LogSize, err error) {
-	bytes := map[int]int64{}
+	byIndex := map[int]int64{}
 	err = s.forebears(ctx, j, func(old *rows.Job, indexes []int) error {
 		own, err := s.ownLogSizes(ctx, old, 0)
 		for _, size := range own {
 			if size.Index != nil && has(indexes, *size.Index) {
-				bytes[*size.Index] += size.Bytes
+				byIndex[*size.Index] += size.Bytes
 			}
 		}
 		return err
 	})
-	for index, size := range bytes {
+	for index, size := range byIndex {
 		sizes = append(sizes, wiring.LogSize{Index: &index, Bytes: size})
 	}
 	return sizes, err

@@ -40,7 +40,8 @@ func (s *Store) FindInput(ctx context.Context, to, source string) (Input, error)
 		if err != nil {
 			return Input{}, err
 		}
-		if intoFolder := strings.HasSuffix(to, "/") || path.Clean(to) == "."; intoFolder && !sources.IsFolder(source) {
+		intoFolder := strings.HasSuffix(to, "/") || path.Clean(to) == "."
+		if intoFolder && !sources.IsFolder(source) {
 			to = path.Join(to, path.Base(address.Path))
 		}
 		file := node.Input{Entry: node.Entry{Path: node.Name(path.Clean(to))}, URL: address.String()}

@@ -58,7 +58,8 @@ func (s *Store) Logs(ctx context.Context, id string, q wiring.LogQuery, w io.Wri
 	skip := q.Offset
 	for i, part := range parts {
 		header := ""
-		if isObvious := i == 0 && (wanted != "" || part.order == 0); !isObvious {
+		isExpected := wanted != "" || part.order == 0
+		if needsNoHeader := i == 0 && isExpected; !needsNoHeader {
 			header = part.header()
 		}
 		if length := int64(len(header)) + part.size; skip >= length {
@@ -93,7 +94,8 @@ func wantedLog(j *rows.Job, q wiring.LogQuery) (string, error) {
 }
 
 func (s *Store) logParts(ctx context.Context, j *rows.Job, a *rows.Attempt, wanted string) (parts []logPart, err error) {
-	mayGrow := a.Phase != rows.Closed && (a.Ended.IsZero() || a.Phase == rows.Stopping)
+	nodesMayWrite := a.Ended.IsZero() || a.Phase == rows.Stopping
+	mayGrow := a.Phase != rows.Closed && nodesMayWrite
 	if wanted == "" && mayGrow {
 		wanted = "0"
 	}

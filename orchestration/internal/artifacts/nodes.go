@@ -77,7 +77,7 @@ func (s *Store) TellBackstop(ctx context.Context, j *rows.Job, backstop time.Tim
 // AskToStop has the agents end the job's code.
 func (s *Store) AskToStop(ctx context.Context, j *rows.Job) error {
 	err := s.tell(ctx, j, node.StopBlob, node.StopRequest)
-	if agent := j.Open().Agent; err != nil || agent == nil || !agent.Watchable {
+	if err != nil || !j.Open().Agent.IsWatchable() {
 		return err
 	}
 	return s.Within(ctx, j.Margin(), func(ctx context.Context) error {

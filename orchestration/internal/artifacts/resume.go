@@ -29,15 +29,21 @@ func (s *Store) addSavedWork(ctx context.Context, j *rows.Job, to *node.Assignme
 		return nil
 	}
 	rounds, resumed := map[string]node.StoredRound{}, map[string][]node.Input{}
-	var err error
-	if len(j.Spec.Checkpoint) > 0 && j.ID != "" {
-		err = s.addRounds(ctx, j, rounds)
+	if isStored := j.ID != ""; isStored && len(j.Spec.Checkpoint) > 0 {
+		if err := s.addRounds(ctx, j, rounds); err != nil {
+			return err
+		}
 	}
 	// A job that was stopped before it had saved anything passes on what it was given.
-	for old := j; old.Spec.Origin.Resume && err == nil; {
-		if old, err = s.Rows.Origin(ctx, old); err == nil {
-			err = errors.Join(s.addRounds(ctx, old, rounds), s.addOutputs(ctx, old, j, resumed))
+	for later := j; later.Spec.Origin.Resume; {
+		old, err := s.Rows.Origin(ctx, later)
+		if err != nil {
+			return err
 		}
+		if err := errors.Join(s.addRounds(ctx, old, rounds), s.addOutputs(ctx, old, j, resumed)); err != nil {
+			return err
+		}
+		later = old
 	}
 	to.Resumed = resumed
 	if len(j.Spec.Checkpoint)+len(rounds) > 0 {
@@ -46,15 +52,19 @@ func (s *Store) addSavedWork(ctx context.Context, j *rows.Job, to *node.Assignme
 			Folder: s.Blobs.URL(j.Root() + node.CheckpointsOf(j.ID)), Restore: rounds,
 		}
 	}
-	return err
+	return nil
 }
 
 // HasSavedWork reports whether a job that is being submitted would find anything to resume from.
 func (s *Store) HasSavedWork(ctx context.Context, j *rows.Job) (bool, error) {
 	var found node.Assignment
-	err := s.addSavedWork(ctx, j, &found)
-	if err != nil || len(found.Resumed) > 0 || found.Checkpoint == nil {
-		return len(found.Resumed) > 0, err
+	switch err := s.addSavedWork(ctx, j, &found); {
+	case err != nil:
+		return false, err
+	case len(found.Resumed) > 0:
+		return true, nil
+	case found.Checkpoint == nil:
+		return false, nil
 	}
 	// Nodes save a round also when the job has written none of its files.
 	round := found.Checkpoint.Restore[node.NodesGroup]
@@ -112,12 +122,14 @@ func (s *Store) addOutputs(ctx context.Context, old, j *rows.Job, resumed map[st
 // isUnder reports whether a pattern names the path, or a folder that holds it.
 func isUnder(patterns []string, name string) bool {
 	for _, pattern := range patterns {
-		for at, pattern := name, path.Clean(pattern); ; at = path.Dir(at) {
-			if matches, _ := doublestar.Match(pattern, at); pattern == at || (matches && at != ".") {
+		pattern = path.Clean(pattern)
+		if pattern == "." {
+			return true
+		}
+		for at := name; at != "."; at = path.Dir(at) {
+			// A pattern that is no valid glob may still be a path.
+			if matches, _ := doublestar.Match(pattern, at); matches || pattern == at {
 				return true
-			}
-			if at == "." {
-				break
 			}
 		}
 	}
@@ -133,7 +145,7 @@ func (s *Store) addRounds(ctx context.Context, j *rows.Job, rounds map[string]no
 		names = append(names, strings.TrimPrefix(info.Name, folder))
 	}
 	for group, round := range node.NewestWhole(names) {
-		if _, has := rounds[group]; !has {
+		if _, fromLater := rounds[group]; !fromLater {
 			rounds[group] = node.StoredRound{Round: round, Folder: s.Blobs.URL(folder)}
 		}
 	}

@@ -131,7 +131,7 @@ func whyUnreachable(j *rows.Job) error {
 		why = "has ended; hold_on_failure would keep a failed job's nodes for a look"
 	case !hasAgents:
 		why = "is not running yet: " + j.Message
-	case j.Open().Agent == nil || !j.Open().Agent.Watchable:
+	case !j.Open().Agent.IsWatchable():
 		why = "has no agent that takes calls: it is a bare pod, or an earlier release has started it"
 	default:
 		return nil

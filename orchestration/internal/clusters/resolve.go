@@ -35,9 +35,10 @@ func (k Keeper) resolve(ctx context.Context, name string, data []byte) (job.Clus
 		spec.Size = size.Name
 		problems.When(size.Retired(k.Now()) && !target.AllowRetiredSizes, "size", "%s", size.RetiredText())
 	}
+	var unset job.ClusterSpec
 	const otherBackEnd = "target %s is on %s; remove it"
-	problems.When(target.Backend != config.AKS && spec.AKS != job.ClusterSpec{}.AKS, config.AKS, otherBackEnd, spec.Target, target.Backend)
-	problems.When(target.Backend != config.AzureML && spec.AzureML != job.ClusterSpec{}.AzureML, config.AzureML, otherBackEnd, spec.Target, target.Backend)
+	problems.When(target.Backend != config.AKS && spec.AKS != unset.AKS, config.AKS, otherBackEnd, spec.Target, target.Backend)
+	problems.When(target.Backend != config.AzureML && spec.AzureML != unset.AzureML, config.AzureML, otherBackEnd, spec.Target, target.Backend)
 	problems = append(problems, k.Backend(target).(compute.Clusterer).CheckCluster(spec)...)
 
 	left, err := k.nodesLeft(ctx, spec.Target, name)

@@ -35,16 +35,21 @@ const (
 
 var errCollecting = problem.New(http.StatusServiceUnavailable, "ebb is removing parts that nothing needs, which takes three minutes at most; try again")
 
+func (s *Store) readCollection(ctx context.Context, into *rows.Collection) error {
+	_, err := s.Rows.Read(ctx, s.space.Partition(rows.Collections), rows.CollectionKey, into)
+	return err
+}
+
 // whileNoneIsRemoved fails if a collection may have overlapped the step, which must then be repeated.
 func (s *Store) whileNoneIsRemoved(ctx context.Context, step func() error) error {
 	var before, after rows.Collection
-	if _, err := s.Rows.Read(ctx, s.space.Partition(rows.Collections), rows.CollectionKey, &before); err != nil {
+	if err := s.readCollection(ctx, &before); err != nil {
 		return err
 	} else if s.Now().Before(before.Until) {
 		return errCollecting
 	}
 	stepErr := step()
-	if _, err := s.Rows.Read(ctx, s.space.Partition(rows.Collections), rows.CollectionKey, &after); err != nil {
+	if err := s.readCollection(ctx, &after); err != nil {
 		return err
 	} else if !after.Until.Equal(before.Until) {
 		return errCollecting
@@ -64,7 +69,7 @@ type collection struct {
 // When no collection is due, it reads one row.
 func (s *Store) Collect(ctx context.Context, began time.Time, live []*rows.Job, dryRun bool) ([]tree.Hash, error) {
 	var last rows.Collection
-	if _, err := s.Rows.Read(ctx, s.space.Partition(rows.Collections), rows.CollectionKey, &last); err != nil || s.Now().Before(last.Next) {
+	if err := s.readCollection(ctx, &last); err != nil || s.Now().Before(last.Next) {
 		return nil, err
 	}
 	c := collection{Store: s, began: began, live: live}
@@ -82,7 +87,8 @@ func (s *Store) Collect(ctx context.Context, began time.Time, live []*rows.Job, 
 	}
 	err = s.By(ctx, leased.Add(collectFor), func(ctx context.Context) (err error) {
 		var kept map[tree.Hash]rows.Tree
-		if expired, kept, err = c.sortTrees(ctx, true); err != nil {
+		expired, kept, err = c.sortTrees(ctx, true)
+		if err != nil {
 			return err
 		}
 		return c.remove(ctx, expired, kept)
@@ -91,10 +97,10 @@ func (s *Store) Collect(ctx context.Context, began time.Time, live []*rows.Job, 
 		_, err = c.record(ctx, &last, s.Now(), c.interval())
 	} else {
 		// A delete may still land, so the lease stays.
-		_, _ = c.record(ctx, &last, last.Until, max(min(c.interval(), soonAgain), leaseFor)) // it will run out in any case
+		_, _ = c.record(ctx, &last, last.Until, max(min(c.interval(), soonAgain), leaseFor)) // It will run out in any case.
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = nil // the next collection goes on from there
+		err = nil // The next collection goes on from there.
 	}
 	return slices.Collect(maps.Keys(expired)), err
 }
@@ -103,7 +109,7 @@ func (c collection) interval() time.Duration {
 	return min(time.Duration(c.Config.Retention), collectEvery)
 }
 
-// record writes the collection's row, unless another sweep has changed it since it was last.
+// record writes the collection's row, unless another sweep has changed it from last. It brings last up to date.
 func (c collection) record(ctx context.Context, last *rows.Collection, until time.Time, nextIn time.Duration) (written bool, err error) {
 	next := rows.Collection{V: rows.Format, Until: until, Next: c.Now().Add(nextIn)}
 	err = rows.Update(ctx, c.Rows, c.space.Partition(rows.Collections), rows.CollectionKey, func(stored *rows.Collection) (bool, error) {
@@ -156,7 +162,7 @@ func (c collection) sortTrees(ctx context.Context, condemn bool) (expired, kept 
 		var id tree.Hash
 		var t rows.Tree
 		if err := errors.Join(id.UnmarshalText([]byte(row.Key)), rows.Decode(row, &t)); err != nil {
-			return nil, nil, err // it may need any part
+			return nil, nil, err // That tree may need any part.
 		}
 		if lapsed := !t.Expired && !held[id] && c.hasLapsed(&t); lapsed && !condemn {
 			t.Expired = true
@@ -219,21 +225,27 @@ func (c collection) removeLists(ctx context.Context, lists []listOf, kept map[tr
 			unneeded[part] = true
 		}
 	})
-	if err == nil && len(unneeded) > 0 {
-		err = c.spareNeeded(ctx, unneeded, kept)
+	if err != nil {
+		return err
+	}
+	if len(unneeded) > 0 {
+		if err := c.spareNeeded(ctx, unneeded, kept); err != nil {
+			return err
+		}
 	}
 	for list, parts := range partsOf {
 		parts = slices.DeleteFunc(parts, func(part tree.Hash) bool { return !unneeded[part] })
-		if err == nil {
-			err = eachAtOnce(ctx, parts, func(ctx context.Context, _ int, part tree.Hash) error {
-				return c.Blobs.Delete(ctx, c.space.Root()+tree.PartBlob(part))
-			})
+		err := eachAtOnce(ctx, parts, func(ctx context.Context, _ int, part tree.Hash) error {
+			return c.Blobs.Delete(ctx, c.space.Root()+tree.PartBlob(part))
+		})
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			err = c.Blobs.Delete(ctx, c.space.Root()+tree.ListBlob(list.id, list.number))
+		if err := c.Blobs.Delete(ctx, c.space.Root()+tree.ListBlob(list.id, list.number)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // spareNeeded strikes off the parts that any of the kept trees lists.
@@ -245,7 +257,8 @@ func (c collection) spareNeeded(ctx context.Context, unneeded map[tree.Hash]bool
 	}
 	var unread []listOf
 	for id, t := range kept {
-		if spare(listOf{}, t.Few); t.Few == nil {
+		spare(listOf{}, t.Few)
+		if t.Few == nil {
 			unread = append(unread, listsOf(id, t)...)
 		}
 	}

@@ -89,12 +89,16 @@ func (s *Store) PutRoot(ctx context.Context, id tree.Hash, data []byte) (tree.St
 		return tree.State{}, problem.New(http.StatusBadRequest, "%v", err)
 	}
 	stored, err := s.renew(ctx, id)
-	if err != nil || stored.Complete() && stored.Lists > 0 {
-		return tree.State{Complete: true}, err
+	if err != nil {
+		return tree.State{}, err
+	}
+	// A tree with no lists is complete once it has a row, though its root may not have been stored.
+	if stored.Complete() && stored.Lists > 0 {
+		return tree.State{Complete: true}, nil
 	}
 	err = s.whileNoneIsRemoved(ctx, func() (err error) {
 		stored, err = s.update(ctx, id, func(t *rows.Tree) bool {
-			if t.V == 0 || t.Expired {
+			if !t.Usable() {
 				*t = rows.Tree{V: rows.Format, Files: root.Files, Bytes: root.Bytes, Lists: len(root.Lists)}
 				for number := range root.Lists {
 					t.Owed = append(t.Owed, number)
@@ -171,9 +175,9 @@ func (s *Store) check(ctx context.Context, id tree.Hash, number int, list tree.L
 		if parts := list.Parts(); t.Lists == 1 && len(parts) <= fewParts {
 			t.Few = parts
 		}
-		return t.V > 0 && !t.Expired
+		return t.Usable()
 	})
-	if err == nil && (stored.V == 0 || stored.Expired) {
+	if err == nil && !stored.Usable() {
 		err = noSuchTree(id)
 	}
 	return tree.State{Missing: missing, Complete: stored.Complete()}, err

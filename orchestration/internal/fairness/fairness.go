@@ -27,6 +27,7 @@ type Plan map[string][]Use
 
 // Sort puts those first that are overdue, and then those of the people who have spent least. spent is by rows.UserKey.
 func Sort(waiters []rows.Waiter, spent map[string]float64, now time.Time) {
+	// All who are not overdue tie, just behind those who are.
 	overdue := func(w rows.Waiter) time.Time {
 		if w.Overdue.IsZero() || w.Overdue.After(now) {
 			return now.Add(time.Nanosecond)

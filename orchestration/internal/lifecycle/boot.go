@@ -96,6 +96,7 @@ func (d *Decision) bootDeadline() time.Time {
 	return times.Latest(d.attempt.Opened, d.attempt.Prepared).Add(d.slowestBoot())
 }
 
+// slowestBoot allows a node several times the target's usual boot before it counts as stuck.
 func (d *Decision) slowestBoot() time.Duration {
 	return 4*time.Duration(d.Target().BootTime) + d.Patience()
 }

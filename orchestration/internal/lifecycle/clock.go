@@ -58,7 +58,10 @@ func (d *Decision) failAtLimit() {
 
 // joinLimit is how long nodes wait for each other. Python and MPI start no sooner for
 // a target's times being short.
-func (d *Decision) joinLimit() time.Duration { return max(d.slowestBoot(), 2*time.Minute) }
+func (d *Decision) joinLimit() time.Duration {
+	const slowestStart = 2 * time.Minute
+	return max(d.slowestBoot(), slowestStart)
+}
 
 // fetchLimit is how long the image, the workdir and the inputs may take.
 func (d *Decision) fetchLimit() time.Duration {
@@ -75,6 +78,9 @@ func (d *Decision) isStuckPreparing() bool {
 
 // agentTimes are the limits that the agents keep by themselves.
 func (d *Decision) agentTimes() node.Times {
+	// The agents look more than twice as often as ebb does, so that they add little to its delay.
+	const shortestTick = 100 * time.Millisecond
+	tick := max(d.Poll()*2/5, shortestTick)
 	return node.Times{
 		Run:     d.runLength(),
 		Grace:   time.Duration(d.Spec.Grace),
@@ -84,6 +90,6 @@ func (d *Decision) agentTimes() node.Times {
 		Join:    d.joinLimit(),
 		Prepare: d.fetchLimit(),
 		Stall:   d.Patience(),
-		Tick:    max(d.Poll()*2/5, 100*time.Millisecond),
+		Tick:    tick,
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebb/ebb/internal/node"
 	"github.com/ebb/ebb/job"
+	"github.com/ebb/ebb/orchestration/internal/rows"
 )
 
 // ended turns the nodes' last word into the attempt's outcome.
@@ -105,8 +106,9 @@ func (d *Decision) describeExit(code int, detail string) string {
 // starts. Kubernetes may well be able to, and can start the image by itself.
 func (d *Decision) cannotWrap(detail string) {
 	spec := &d.Spec
-	needsAgent := len(spec.Outputs)+len(spec.Secrets)+len(spec.Checkpoint) > 0 || spec.Array != "" || spec.Grace+spec.MaxIdle+spec.HoldOnFailure > 0 || spec.Shared != ""
-	if needsAgent {
+	needsFiles := rows.SendsFiles(spec) || spec.Shared != ""
+	needsTimers := spec.Grace > 0 || spec.MaxIdle > 0 || spec.HoldOnFailure > 0
+	if needsAgent := needsFiles || needsTimers || len(spec.Secrets) > 0 || spec.Array != ""; needsAgent {
 		d.fail(job.ReasonSetupFailed, "%s: give the nodes' identity the role AcrPull, or write the command in run", detail)
 		return
 	}

@@ -10,11 +10,13 @@ import (
 
 // A warm pool gives way to a job that waits for its room, but no more pools do than that job needs.
 
-// evictOldest makes room at a gate, which counts the pool as leaving from then on. spare may be nil.
+// evictOldest makes room at a gate, which counts the pool as leaving from then on.
+// It never evicts spare, the pool that the job means to take, which may be nil.
 func (d *Decision) evictOldest(gate rows.Gate, spare *rows.Job) {
 	for _, offer := range d.seen.Placement.Offers {
 		// A pool from before the target had its limit is not counted there, but does use the target.
-		if offer != spare && (countsAt(offer, gate) || offer.CandidateOf(offer.Open()).Target == gate.Key) {
+		usesGate := countsAt(offer, gate) || offer.CandidateOf(offer.Open()).Target == gate.Key
+		if usesGate && offer != spare {
 			d.do(EvictWarmPool{Of: offer.ID})
 			return
 		}

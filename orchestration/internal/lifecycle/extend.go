@@ -58,10 +58,11 @@ func Extend(j *rows.Job, to job.Limits, by string, kinds compute.Kinds, now time
 
 func (w ownPool) extend(moreUSD float64, _ bool) error {
 	a := w.attempt
+	codeIsEnding := a.Agent.End() != nil || !w.now.Before(w.sigtermAt())
 	switch {
-	case a.WasLaunched() && (a.Agent == nil || !a.Agent.Watchable):
+	case a.WasLaunched() && !a.Agent.IsWatchable():
 		return errors.New("an earlier release has started this attempt, and its nodes cannot hear of a new limit")
-	case w.In(rows.Running) && (a.Agent.End() != nil || !w.now.Before(w.sigtermAt())):
+	case w.In(rows.Running) && codeIsEnding:
 		return fmt.Errorf("the code of job %s has ended or is being stopped; `ebb retry %[1]s --resume` takes higher limits too", w.ID)
 	}
 	// Adding to the old time keeps whatever doubt that had about the bill so far.

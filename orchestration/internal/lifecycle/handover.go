@@ -39,7 +39,8 @@ func (d *Decision) offerFor(c *rows.Candidate) (found *rows.Job) {
 func (d *Decision) offerFits(offer *rows.Job, c *rows.Candidate) bool {
 	theirs := offer.CandidateOf(offer.Open())
 	timeToMoveBackstop := offer.Open().KeepUntil.Sub(d.now) > offer.Margin()
-	if offer.Cancel || !timeToMoveBackstop || offer.Spec.Project != d.Spec.Project || offer.Space != d.Space || theirs.Target != c.Target {
+	sameProject := offer.Spec.Project == d.Spec.Project && offer.Space == d.Space
+	if offer.Cancel || !timeToMoveBackstop || !sameProject || theirs.Target != c.Target {
 		return false
 	}
 	return rows.Equal(theirs.Shape, c.Shape) && rows.Equal(offer.Target(), d.Targets.Named(c.Target))

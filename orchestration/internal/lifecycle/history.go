@@ -13,8 +13,11 @@ import (
 // A long history keeps its beginning and its end, which say the most.
 const mostEvents, firstEventsKept = 100, 20
 
-// CallStep marks a user's call in the history. Beyond callsKept, these make room before anything else does.
-const CallStep, callsKept = "exec", 50
+// CallStep marks a user's call in the history.
+const CallStep = "exec"
+
+// Beyond callsKept, calls make room in a full history before anything else does.
+const callsKept = 50
 
 // Note adds a line to a job's history from outside its steps.
 func Note(j *rows.Job, now time.Time, step, text string) {

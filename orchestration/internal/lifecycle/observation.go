@@ -120,7 +120,8 @@ func (o *Observation) NodesAreSilent(j *rows.Job) bool {
 	if j.OnCluster() {
 		nodesAreGone = workIsGone(o.Work, o.Kinds[j.Target().Backend])
 	}
-	return o.End != nil || j.In(rows.Warming) || (j.In(rows.Deleting) && nodesAreGone)
+	tornDown := j.In(rows.Deleting) && nodesAreGone
+	return o.End != nil || j.In(rows.Warming) || tornDown
 }
 
 // EndMarkerWillDo reports whether a step may leave Azure unread unless there is an end marker.

@@ -106,7 +106,7 @@ func describe(obstacles []obstacle) string {
 
 func (d *Decision) isFarBackEverywhere() bool {
 	for name := range d.Targets.All() {
-		if limit := d.seen.Placement.Limits[name]; limit == nil {
+		if hasNoGate := d.seen.Placement.Limits[name] == nil; hasNoGate {
 			return false
 		}
 	}

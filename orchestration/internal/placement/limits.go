@@ -24,13 +24,7 @@ type holder struct {
 func prune(ctx context.Context, read rows.JobReader, gate string, limit *rows.NodeLimit) (holders []holder, err error) {
 	for _, name := range slices.Sorted(maps.Keys(limit.Pools)) {
 		held := limit.Pools[name]
-		j, err := read(ctx, held.Job)
-		if err == nil && j != nil && j.Targets.Has(gate) {
-			j, _, err = read.Holder(ctx, held.Job, name)
-		} else if j != nil && (j.Open() == nil || j.Open().Work != name) {
-			j = nil
-		}
-		switch {
+		switch j, err := holderOf(ctx, read, gate, name, held); {
 		case err != nil:
 			return nil, err
 		case j == nil:
@@ -43,15 +37,32 @@ func prune(ctx context.Context, read rows.JobReader, gate string, limit *rows.No
 	return holders, nil
 }
 
+// holderOf returns the job that has the nodes of a reservation now, or nil if none does.
+func holderOf(ctx context.Context, read rows.JobReader, gate, name string, held rows.Reservation) (*rows.Job, error) {
+	j, err := read(ctx, held.Job)
+	if err != nil || j == nil {
+		return nil, err
+	}
+	if countsPools := j.Targets.Has(gate); countsPools {
+		j, _, err = read.Holder(ctx, held.Job, name)
+		return j, err
+	}
+	if a := j.Open(); a == nil || a.Work != name {
+		return nil, nil
+	}
+	return j, nil
+}
+
 // Reserve counts the open attempt's nodes at each of its gates, if all have room. Otherwise the
 // attempt is dropped, and what it had reserved is held by nobody.
 func (p Placer) Reserve(ctx context.Context, j *rows.Job, target, pool string) (granted bool, err error) {
 	a := j.Open()
 	for _, gate := range j.GatesOn(target) {
 		name := a.Work
-		if gate.Key == target && a.Claiming != "" {
-			continue // The warm pool has its reservation.
-		} else if gate.Key == target {
+		if countsPools := gate.Key == target; countsPools {
+			if a.Claiming != "" {
+				continue // The warm pool has its reservation.
+			}
 			name = pool
 		}
 		if granted, err := p.reserveAt(ctx, j, gate, name); !granted || err != nil {
@@ -63,20 +74,24 @@ func (p Placer) Reserve(ctx context.Context, j *rows.Job, target, pool string) (
 
 func (p Placer) reserveAt(ctx context.Context, j *rows.Job, gate rows.Gate, name string) (granted bool, err error) {
 	err = rows.Update(ctx, p.Rows, rows.NodeLimits, gate.Key, func(limit *rows.NodeLimit) (write bool, err error) {
-		if _, granted = limit.Pools[name]; granted {
+		_, granted = limit.Pools[name]
+		if granted {
 			return false, nil
 		}
 		if !hasRoom(limit, gate, j) {
-			if _, err = prune(ctx, p.Rows.Job, gate.Key, limit); err != nil {
+			if _, err := prune(ctx, p.Rows.Job, gate.Key, limit); err != nil {
 				return false, err
 			}
 		}
 		granted = hasRoom(limit, gate, j)
+		if !granted {
+			return false, nil
+		}
 		if limit.Pools == nil {
 			limit.Pools = map[string]rows.Reservation{}
 		}
 		limit.V, limit.Pools[name] = rows.Format, rows.Reservation{Job: j.ID, Nodes: j.Spec.Nodes}
-		return granted, nil
+		return true, nil
 	})
 	return granted, err
 }

@@ -14,7 +14,7 @@ import (
 // job, by lane and then by id. Only the front of each lane is ever read, so its length costs nothing.
 const front = 4
 
-// lanes has the front of each, by its name.
+// lanes has the front of each lane, by its name. A lane is the jobs that one person has in one project.
 type lanes map[string][]rows.Waiter
 
 func (p Placer) readLanes(ctx context.Context) (lanes, error) {
@@ -30,9 +30,11 @@ func (p Placer) readLanes(ctx context.Context) (lanes, error) {
 			if err := rows.Decode(row, &w); err != nil {
 				return nil, err
 			}
-			lane := w.Lane
-			if after = lane + afterAllIDs; len(all[lane]) < front {
-				after, all[lane] = row.Key, append(all[lane], w)
+			if len(all[w.Lane]) < front {
+				all[w.Lane] = append(all[w.Lane], w)
+				after = row.Key
+			} else {
+				after = w.Lane + afterAllIDs // The next page skips the rest of this lane.
 			}
 		}
 		if len(listed) < page {
@@ -87,7 +89,7 @@ func (p Placer) Leave(ctx context.Context, j *rows.Job) error {
 	return err
 }
 
-// Leftovers are the keys of entries whose job has ended. A step that had lost its lease may have written one.
+// Leftovers are the keys of entries whose job has ended. A step that another had overtaken may have written one.
 func (p Placer) Leftovers(ctx context.Context) (keys []string, err error) {
 	all, err := p.readLanes(ctx)
 	for _, lane := range slices.Sorted(maps.Keys(all)) {
@@ -117,7 +119,9 @@ func (p Placer) wakeNext(ctx context.Context, self *rows.Job) {
 	all, err := p.readLanes(ctx)
 	for _, lane := range slices.Sorted(maps.Keys(all)) {
 		for position, w := range all[lane] {
-			if w.Job != self.ID && (position == 0 || position == front-1 && lane == self.Lane()) {
+			cameToFront := position == front-1 && lane == self.Lane()
+			mayBeNext := position == 0 || cameToFront
+			if mayBeNext && w.Job != self.ID {
 				err = errors.Join(err, p.Wake(ctx, w.Job))
 			}
 		}
@@ -127,6 +131,7 @@ func (p Placer) wakeNext(ctx context.Context, self *rows.Job) {
 
 // Charge adds to what the job's owner has spent of late. what names the addition.
 func (p Placer) Charge(ctx context.Context, j *rows.Job, what string, usd float64) error {
+	// A repeat comes soon, so a few names are enough to know it by.
 	const remembered = 32
 	if !j.IsGated() || usd == 0 {
 		return nil

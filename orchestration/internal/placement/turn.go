@@ -58,11 +58,16 @@ func (p Placer) observeTurn(ctx context.Context, j *rows.Job, seen *lifecycle.Pl
 		return err
 	}
 	for _, target := range j.Targets.Names() {
-		if gates := j.GatesOn(target); len(gates) > 0 && err == nil {
-			seen.Limits[target], err = t.limitOf(ctx, own, gates, &seen.Queue)
+		gates := j.GatesOn(target)
+		if len(gates) == 0 {
+			continue
+		}
+		seen.Limits[target], err = t.limitOf(ctx, own, gates, &seen.Queue)
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // observeFromFarBack reads no gate. It only makes sure that the first of the lane still waits.
@@ -80,11 +85,13 @@ func (t *turn) observeFromFarBack(ctx context.Context, first rows.Waiter, seen *
 	return err
 }
 
-func (t *turn) job(ctx context.Context, id string) (j *rows.Job, err error) {
-	if j = t.jobs[id]; j == nil {
-		j, err = t.Rows.Job(ctx, id)
-		t.jobs[id] = j
+// job reads a row once for the whole turn.
+func (t *turn) job(ctx context.Context, id string) (*rows.Job, error) {
+	if j := t.jobs[id]; j != nil {
+		return j, nil
 	}
+	j, err := t.Rows.Job(ctx, id)
+	t.jobs[id] = j
 	return j, err
 }
 
@@ -154,6 +161,7 @@ func describeFull(o *fairness.Obstacle) string {
 	return text
 }
 
+// isStale reports whether an entry's job no longer waits, and then lists it to be dropped from the queue.
 func (t *turn) isStale(ctx context.Context, w rows.Waiter, queue *lifecycle.Queue) (bool, error) {
 	j, err := t.job(ctx, w.Job)
 	if err != nil || t.stillWaits(j) {
@@ -203,7 +211,8 @@ func (t *turn) roomAt(gates []rows.Gate) (rooms []lifecycle.Room) {
 	for _, gate := range gates {
 		room := lifecycle.Room{Gate: gate}
 		for _, h := range t.holders[gate.Key] {
-			if room.Used += h.nodes; h.job.In(rows.Deleting, rows.Handed) && !isBeingTaken(h, gate.Key) {
+			room.Used += h.nodes
+			if h.job.In(rows.Deleting, rows.Handed) && !isBeingTaken(h, gate.Key) {
 				room.Leaving += h.nodes
 			}
 		}

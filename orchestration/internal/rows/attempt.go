@@ -217,8 +217,11 @@ type Summary struct {
 
 // OwesSummary reports whether the agents' usage is yet to be summed up.
 func (a *Attempt) OwesSummary() bool {
-	return a.WasLaunched() && a.Agent != nil && a.Agent.Watchable && !a.Agent.Summed
+	return a.WasLaunched() && a.Agent.IsWatchable() && !a.Agent.Summed
 }
+
+// IsWatchable reports whether there are agents, and they are Watchable.
+func (s *Agent) IsWatchable() bool { return s != nil && s.Watchable }
 
 // Preparing reports whether there are agents, and they have yet to start the job's code.
 func (s *Agent) Preparing() bool { return s != nil && s.Started.IsZero() && s.Outcome == "" }

@@ -26,8 +26,11 @@ type Tree struct {
 	Expired bool `json:"expired,omitempty"`
 }
 
+// Usable reports whether there is such a row, and its tree is not being removed.
+func (t *Tree) Usable() bool { return t.V > 0 && !t.Expired }
+
 // Complete reports whether there is such a row, and all of its tree.
-func (t *Tree) Complete() bool { return t.V > 0 && len(t.Owed) == 0 && !t.Expired }
+func (t *Tree) Complete() bool { return t.Usable() && len(t.Owed) == 0 }
 
 // DataSet gives a tree a name.
 type DataSet struct {

@@ -109,6 +109,7 @@ func (s Store) Scan(ctx context.Context, after string, batch int, visit func(*Jo
 }
 
 // ScanLive is Scan for the jobs that are not over. Its cost does not grow with history.
+// It reads one job at a time, and takes a batch size only to stand in for Scan.
 func (s Store) ScanLive(ctx context.Context, after string, _ int, visit func(*Job) bool) error {
 	listed, err := s.List(ctx, LiveJobs, "", 0)
 	for _, row := range slices.Backward(listed) {
@@ -116,8 +117,14 @@ func (s Store) ScanLive(ctx context.Context, after string, _ int, visit func(*Jo
 			continue
 		}
 		j, err := s.Job(ctx, row.Key)
-		if err != nil || j != nil && !j.Over() && !visit(j) {
+		if err != nil {
 			return err
+		}
+		if j == nil || j.Over() {
+			continue
+		}
+		if !visit(j) {
+			return nil
 		}
 	}
 	return err

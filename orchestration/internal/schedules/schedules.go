@@ -18,7 +18,7 @@ import (
 	"github.com/ebb/ebb/orchestration/internal/services"
 )
 
-// mostSchedules are read by every sweep.
+// mostSchedules bounds what every sweep has to read.
 const mostSchedules = 200
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
@@ -44,16 +44,19 @@ func (k Keeper) Put(ctx context.Context, name string, data []byte, by string) (j
 		return job.Schedule{}, err
 	}
 	var stored rows.Schedule
-	err = rows.Update(ctx, k.Rows, rows.Schedules, name, func(s *rows.Schedule) (write bool, err error) {
+	err = rows.Update(ctx, k.Rows, rows.Schedules, name, func(s *rows.Schedule) (write bool, _ error) {
 		if isNew := s.V == 0; isNew {
-			s.V, s.Name, s.Ticks, err = rows.Format, name, []job.Tick{}, k.checkRoom(ctx)
+			if err := k.checkRoom(ctx); err != nil {
+				return false, err
+			}
+			s.V, s.Name, s.Ticks = rows.Format, name, []job.Tick{}
 		}
 		if s.Cron != spec.Cron || s.Timezone != spec.Timezone {
 			s.Next = lineOf(spec).After(k.Now())
 		}
 		s.ScheduleSpec, s.By = spec, by
 		stored = *s
-		return true, err
+		return true, nil
 	})
 	if err == nil {
 		k.Remind(ctx, stored)

@@ -44,7 +44,9 @@ func (k Keeper) Tick(ctx context.Context, name string) error {
 	var s rows.Schedule
 	taken := false
 	err := rows.Update(ctx, k.Rows, rows.Schedules, name, func(stored *rows.Schedule) (write bool, err error) {
-		if taken = stored.V != 0 && stored.Owed == nil && IsDue(*stored, k.Now()); taken {
+		exists := stored.V != 0
+		taken = exists && stored.Owed == nil && IsDue(*stored, k.Now())
+		if taken {
 			err = k.take(ctx, stored)
 		}
 		s = *stored

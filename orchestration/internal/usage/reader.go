@@ -100,7 +100,8 @@ func (r Reader) read(ctx context.Context, j *rows.Job, a *rows.Attempt, from, to
 		}
 		reading.Go(func() error {
 			return r.Guard(func() (err error) {
-				if found[i], err = r.readOne(ctx, info.Name, rank, shape); found[i] != nil {
+				found[i], err = r.readOne(ctx, info.Name, rank, shape)
+				if found[i] != nil {
 					trim(found[i])
 				}
 				return err

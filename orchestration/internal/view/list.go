@@ -24,7 +24,8 @@ func List(ctx context.Context, store rows.Store, rules access.Rules, q wiring.Jo
 		return job.Page{}, problem.Field("cursor", "must be the next of an earlier page")
 	}
 	batch := q.Limit + 1
-	if q.State != "" || q.Project+q.Name+q.Search+q.User != "" || rules.Restrict() {
+	hasFilter := q.State != "" || cmp.Or(q.Project, q.Name, q.Search, q.User) != ""
+	if hasFilter || rules.Restrict() {
 		batch = max(batch, filteredBatch)
 	}
 	page, scanned, lastScanned := job.Page{Jobs: []job.Job{}}, 0, ""
@@ -32,8 +33,9 @@ func List(ctx context.Context, store rows.Store, rules access.Rules, q wiring.Jo
 	if q.Live {
 		scan = store.ScanLive
 	}
+	mayRead := func(j *rows.Job) bool { return q.Reader == "" || rules.Read(q.Reader, j.Thing()) == nil }
 	err := scan(ctx, rows.JobKey(q.Cursor), batch, func(j *rows.Job) bool {
-		wanted := matches(j, q) && (q.Reader == "" || rules.Read(q.Reader, j.Thing()) == nil)
+		wanted := matches(j, q) && mayRead(j)
 		belongsOnNextPage := wanted && len(page.Jobs) == q.Limit
 		if belongsOnNextPage || scanned == mostScanned {
 			page.Next = lastScanned

@@ -16,7 +16,7 @@ import (
 // Job is what users see of a row at a time.
 func Job(j *rows.Job, now time.Time) job.Job {
 	v := job.Job{
-		ID: j.ID, Name: cmp.Or(j.Spec.Name, j.ID), Spec: j.Spec, SubmittedBy: j.By, CreatedAt: j.Created, FinishedAt: j.Finished,
+		ID: j.ID, Number: j.Number, Name: cmp.Or(j.Spec.Name, j.ID), Spec: j.Spec, SubmittedBy: j.By, CreatedAt: j.Created, FinishedAt: j.Finished,
 		State: j.State, Reason: j.Reason, Message: j.Message, ExitCode: j.ExitCode, Warnings: j.Warnings,
 		Attempts: []job.Attempt{}, Events: slices.Clone(j.Events), CostFinal: j.Over(), Released: j.Over(),
 	}
@@ -34,16 +34,18 @@ func Job(j *rows.Job, now time.Time) job.Job {
 		v.StartedAt = cmp.Or(v.StartedAt, a.Began())
 		v.Released = v.Released || !a.Warmed.IsZero()
 	}
-	v.Number = j.Number
 	if j.Spec.Shared != "" {
 		v.SharedDir = "$EBB_MOUNTS/" + j.Spec.Shared + "/ebb/" + j.SharedDirectory().Name
 	}
 	if a := j.Open(); j.In(rows.Running) && a.Agent.End() == nil {
-		if v.Extending = a.Extending; !a.Agent.Preparing() && !a.Extending {
+		v.Extending = a.Extending
+		if !a.Agent.Preparing() && !a.Extending {
 			v.Limit = &job.Limit{At: a.RunEnd.Add(-time.Duration(j.Spec.Grace)), Reason: a.Limit}
 		}
 	}
-	v.Extending = v.Extending || (j.In(rows.Launching) && j.Open().Extending)
+	if j.In(rows.Launching) {
+		v.Extending = j.Open().Extending
+	}
 	if j.In(rows.Holding) {
 		v.HeldUntil = j.Open().KeepUntil
 	}
