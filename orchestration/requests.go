@@ -2,18 +2,15 @@ package orchestration
 
 import (
 	"context"
-	"io"
 	"time"
 
-	"github.com/ebb/ebb/internal/access"
 	"github.com/ebb/ebb/internal/wiring"
 	"github.com/ebb/ebb/job"
-	"github.com/ebb/ebb/orchestration/internal/billing"
 	"github.com/ebb/ebb/orchestration/internal/rows"
 	"github.com/ebb/ebb/orchestration/internal/view"
 )
 
-// These answer users' requests.
+// These requests start or stop a job, and may take its next step themselves.
 
 // requestTimeout is far below rows.AbandonedAfter, when the sweep takes a submission for dead.
 const requestTimeout = time.Minute
@@ -73,102 +70,4 @@ func (e *Engine) stepAheadOfQueue(ctx context.Context, j *rows.Job, load loader)
 	_ = e.world.Within(context.WithoutCancel(ctx), requestTimeout, func(ctx context.Context) error {
 		return e.handle(ctx, message, 1, load)
 	})
-}
-
-// Plan says what submitting a spec would do. It creates nothing.
-func (e *Engine) Plan(ctx context.Context, spec []byte) (job.Plan, error) {
-	return e.admission.Plan(ctx, wiring.Submission{Spec: spec, By: access.KeyUser}, 0)
-}
-
-// Targets lists the places that a spec may name, the default first.
-func (e *Engine) Targets() []job.Target { return e.admission.Targets() }
-
-// Job returns one job.
-func (e *Engine) Job(ctx context.Context, id string) (job.Job, error) {
-	id, err := e.world.Rows.IDOf(ctx, id)
-	if err != nil {
-		return job.Job{}, err
-	}
-	j, err := e.world.Rows.VisibleJob(ctx, id)
-	if err != nil {
-		return job.Job{}, err
-	}
-	return view.Job(j, e.world.Now()), nil
-}
-
-// Jobs returns a page of jobs, newest first. With a filter, a page may be short
-// and still have a next.
-func (e *Engine) Jobs(ctx context.Context, q wiring.JobQuery) (job.Page, error) {
-	return view.List(ctx, e.world.Rows, e.world.Rules(), q, e.world.Now())
-}
-
-// Indexes gives the status of every index of an array.
-func (e *Engine) Indexes(ctx context.Context, id string) (job.Indexes, error) {
-	j, err := e.world.Rows.VisibleJob(ctx, id)
-	if err != nil {
-		return job.Indexes{}, err
-	}
-	results, err := view.Indexes(j)
-	if err == nil && results.Failed != "" {
-		results.ExitCodes, err = e.artifacts.ExitCodes(ctx, j)
-	}
-	return results, err
-}
-
-// Costs adds up the jobs submitted from from until to. Zero times mean the
-// start of this month and now.
-func (e *Engine) Costs(ctx context.Context, by string, from, to time.Time) (job.Costs, error) {
-	return billing.Report(ctx, e.world.Rows, by, from, to, e.world.Now())
-}
-
-// Upload checks and stores a packed working directory.
-func (e *Engine) Upload(ctx context.Context, body io.Reader) (job.Upload, error) {
-	return e.artifacts.Upload(ctx, body, access.KeyUser)
-}
-
-// Logs writes a job's output from q.Offset on. The text only ever grows at its end.
-func (e *Engine) Logs(ctx context.Context, id string, q wiring.LogQuery, w io.Writer) error {
-	return e.artifacts.Logs(ctx, id, q, w)
-}
-
-// Outputs returns a page of a job's outputs, from the path after cursor on.
-func (e *Engine) Outputs(ctx context.Context, id, cursor string) (job.Outputs, error) {
-	return e.artifacts.Outputs(ctx, id, cursor)
-}
-
-// Output opens one of a job's outputs at an offset. A link gives the file that it leads to.
-func (e *Engine) Output(ctx context.Context, id, name string, offset int64) (io.ReadCloser, error) {
-	return e.artifacts.Output(ctx, id, name, offset)
-}
-
-// Credentials passes a certificate request to a job's Dask scheduler, and its answer back.
-func (e *Engine) Credentials(ctx context.Context, id string, request []byte) (job.Credentials, error) {
-	return e.artifacts.Credentials(ctx, id, request)
-}
-
-// PutCluster makes a cluster, or changes one.
-func (e *Engine) PutCluster(ctx context.Context, name string, data []byte) (job.Cluster, error) {
-	return e.clusters.Put(ctx, name, data)
-}
-
-// DeleteCluster removes a cluster that no job uses. An existing pool is only forgotten.
-func (e *Engine) DeleteCluster(ctx context.Context, name string) (job.Cluster, error) {
-	return e.clusters.Delete(ctx, name)
-}
-
-// Cluster returns one cluster, with its nodes as Azure shows them now.
-func (e *Engine) Cluster(ctx context.Context, name string) (job.Cluster, error) {
-	return e.clusters.Get(ctx, name)
-}
-
-// Clusters returns all clusters, by name.
-func (e *Engine) Clusters(ctx context.Context) ([]job.Cluster, error) { return e.clusters.List(ctx) }
-
-// Pools says what bills now, by Azure's own list.
-func (e *Engine) Pools(ctx context.Context) job.Pools { return e.sweeper.Pools(ctx) }
-
-// Sweep runs overdue steps, deletes orphans, drains idle opted-in pools and
-// applies retention. It needs no queue, and one failure stops nothing else.
-func (e *Engine) Sweep(ctx context.Context, dryRun bool) job.Sweep {
-	return e.sweeper.Sweep(ctx, dryRun)
 }

@@ -3,8 +3,6 @@ package admission
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/ebb/ebb/internal/wiring"
 	"github.com/ebb/ebb/job"
@@ -68,24 +66,4 @@ func (d Desk) plannedCandidate(j *rows.Job, i int, seen *lifecycle.Placement) jo
 		v.Note = "refused a short while ago: " + refusal
 	}
 	return v
-}
-
-// Targets lists the places that a spec may name, the default first.
-func (d Desk) Targets() []job.Target {
-	var targets []job.Target
-	for _, name := range slices.Sorted(maps.Keys(d.Config.Targets)) {
-		t := d.Config.Targets[name]
-		v := job.Target{
-			Name: name, Backend: t.Backend, Region: t.Region, Default: name == d.Config.DefaultTarget,
-			DefaultSize: t.Defaults.Size, Mounts: append([]string{}, slices.Sorted(maps.Keys(t.Mounts))...), MaxNodes: t.MaxNodes,
-			Secrets: slices.Sorted(maps.Keys(t.Secrets)), Webhooks: slices.Sorted(maps.Keys(d.Config.Webhooks)),
-		}
-		v.Paths = t.MountPaths(v.Mounts)
-		if v.Default {
-			targets = slices.Insert(targets, 0, v)
-		} else {
-			targets = append(targets, v)
-		}
-	}
-	return targets
 }
