@@ -1,0 +1,99 @@
+package view
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ebb/ebb/internal/access"
+	"github.com/ebb/ebb/internal/config"
+	"github.com/ebb/ebb/internal/prices"
+	"github.com/ebb/ebb/internal/state/embedded"
+	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/wiring"
+	"github.com/ebb/ebb/job"
+	"github.com/ebb/ebb/orchestration/internal/rows"
+)
+
+func second(n int) time.Time { return time.Date(2026, 12, 1, 0, 0, n, 0, time.UTC) }
+
+func jobWith(a *rows.Attempt) *rows.Job {
+	return &rows.Job{Candidates: []rows.Candidate{{Price: prices.Price{OnDemand: 1}}}, Attempts: []*rows.Attempt{a}}
+}
+
+func TestAnAttemptsTimeIsSplitAmongItsParts(t *testing.T) {
+	ended := rows.Timeline{Opened: second(0), Launched: second(10), Ended: second(30), LetGo: second(60), Closed: second(100)}
+	warm, held := ended, ended
+	warm.Warmed, held.Held = second(31), second(30)
+	// The parts are boot, run, warm, hold and teardown.
+	for name, c := range map[string]struct {
+		attempt rows.Attempt
+		want    []float64
+	}{
+		"booting":   {rows.Attempt{Timeline: rows.Timeline{Opened: second(0)}}, []float64{200, 0, 0, 0, 0}},
+		"ended":     {rows.Attempt{Timeline: ended}, []float64{10, 20, 0, 0, 70}},
+		"kept warm": {rows.Attempt{Timeline: warm}, []float64{10, 20, 30, 0, 40}},
+		"held":      {rows.Attempt{Timeline: held}, []float64{10, 20, 0, 30, 40}},
+		"handed on": {rows.Attempt{Timeline: warm, Handover: rows.Handover{Taker: "next"}}, []float64{10, 20, 30, 0, 0}},
+	} {
+		a := Job(jobWith(&c.attempt), second(200)).Attempts[0]
+		if got := []float64{a.BootSeconds, a.RunSeconds, a.WarmSeconds, a.HoldSeconds, a.TeardownSeconds}; !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestACheaperSizeIsAdvisedOnlyAfterASuccess(t *testing.T) {
+	summary := &rows.Summary{Cheaper: &job.Cheaper{SavingPercent: 25}}
+	j := jobWith(&rows.Attempt{Phase: rows.Closed, Meter: rows.Meter{NodeSeconds: 2 * 3600}, Agent: &rows.Agent{Summary: summary}})
+	j.State = job.Succeeded
+	if advice := Job(j, second(0)).Cheaper; advice == nil || *advice.SavingUSD != 0.5 {
+		t.Errorf("a job that cost $2 is advised %+v", advice)
+	}
+	j.State = job.Failed
+	if v := Job(j, second(0)); v.Cheaper != nil || v.Usage == nil {
+		t.Errorf("a failed job has the usage %+v, and is advised %+v", v.Usage, v.Cheaper)
+	}
+}
+
+func TestAListHasOnlyWhatMatchesAndItsReaderMayRead(t *testing.T) {
+	file, err := embedded.Open(filepath.Join(t.TempDir(), "state.db"))
+	testkit.Check(t, err)
+	t.Cleanup(func() { file.Close() })
+	store := rows.Store{Store: file}
+	for i, j := range []*rows.Job{
+		{By: "ann", Spec: job.Spec{Name: "Wing"}},
+		{By: "bob", Spec: job.Spec{Name: "swing", Project: "cfd"}},
+		{By: "bob", Spec: job.Spec{Name: "void"}, Void: true},
+		{By: "bob", Spec: job.Spec{Name: "train"}, State: job.Running},
+	} {
+		j.V, j.ID = rows.JobFormat, rows.TimeKey(second(i))+"00000"
+		testkit.Check(t, store.Save(t.Context(), j))
+	}
+	rules := access.Of(config.Config{Projects: map[string]config.Project{"cfd": {Members: []string{"bob"}}}})
+
+	for query, want := range map[wiring.JobQuery]string{
+		{}:                   "train swing Wing",
+		{Reader: "ann"}:      "train Wing",
+		{Name: "WING"}:       "swing Wing",
+		{User: "Ann"}:        "Wing",
+		{Search: "cf"}:       "swing",
+		{State: job.Running}: "train",
+	} {
+		var names []string
+		query.Limit = 1
+		for more := true; more; more = query.Cursor != "" {
+			page, err := List(t.Context(), store, rules, query, second(9))
+			testkit.Check(t, err)
+			for _, j := range page.Jobs {
+				names = append(names, j.Name)
+			}
+			query.Cursor = page.Next
+		}
+		if got := strings.Join(names, " "); got != want {
+			t.Errorf("%+v lists %q, want %q", query, got, want)
+		}
+	}
+}
