@@ -17,15 +17,15 @@ const rounding = 1e-9
 
 // change updates the month's row, which holds.go keeps small. After a refusal it tries once more,
 // because a job shows as done a moment before it settles its own reservation.
-func (a account) change(ctx context.Context, change func(month *rows.Budget) (write bool, err error)) error {
-	err := rows.Update(ctx, a.Rows, rows.Budgets, a.key, change)
+func (a account) change(ctx context.Context, edit func(month *rows.Budget) (write bool, err error)) error {
+	err := rows.Update(ctx, a.Rows, rows.Budgets, a.key, edit)
 	if _, refused := errors.AsType[*problem.Error](err); !refused {
 		return err
 	}
 	if err := a.settleFinished(ctx); err != nil {
 		return err
 	}
-	return rows.Update(ctx, a.Rows, rows.Budgets, a.key, change)
+	return rows.Update(ctx, a.Rows, rows.Budgets, a.key, edit)
 }
 
 func (a account) reserve(ctx context.Context, j *rows.Job, onlyCheck bool) error {
