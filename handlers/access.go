@@ -64,7 +64,7 @@ func (s *server) authorize(next http.Handler) http.Handler {
 		if !listed {
 			return problem.New(http.StatusForbidden, "nothing says who may call %s", route)
 		}
-		if s.engine.Rules().Restrict() {
+		if s.rules.Restrict() {
 			if err := allows(s, r, callerOf(r)); err != nil {
 				return err
 			}
@@ -76,21 +76,22 @@ func (s *server) authorize(next http.Handler) http.Handler {
 
 func anybody(*server, *http.Request, string) error { return nil }
 
-func admins(s *server, _ *http.Request, user string) error { return s.engine.Rules().Administer(user) }
+func admins(s *server, _ *http.Request, user string) error { return s.rules.Administer(user) }
 
 // members is for a project's trees. Those of a data set are also for whoever may read that.
 func members(s *server, r *http.Request, user string) error {
 	name := dataSetRead(r)
 	if name == "" {
-		return s.engine.Rules().Use(user, r.URL.Query().Get("project"))
+		return s.rules.Use(user, r.URL.Query().Get("project"))
 	}
-	set, err := s.engine.Data().Set(r.Context(), name)
+	set, err := s.engine.Internal().Data.Set(r.Context(), name)
 	if err != nil {
 		return err
 	}
-	return s.engine.Rules().Read(user, access.OfDataSet(set))
+	return s.rules.Read(user, access.OfDataSet(set))
 }
 
+// dataSetRead is the data set whose tree the request reads, or empty. Nothing is written by way of a set's name.
 func dataSetRead(r *http.Request) string {
 	if r.Method != http.MethodGet {
 		return ""
@@ -104,17 +105,20 @@ type finder func(*server, *http.Request) (access.Thing, error)
 func readers(find finder) guard { return find.heldTo(access.Rules.Read) }
 func owner(find finder) guard   { return find.heldTo(access.Rules.Change) }
 
-// heldTo lets anybody make a thing whose name is free.
+// heldTo applies a rule to what the route is about. Anybody may make a thing whose name is free.
 func (find finder) heldTo(rule func(access.Rules, string, access.Thing) error) guard {
 	return func(s *server, r *http.Request, user string) error {
 		thing, err := find(s, r)
-		missing, _ := errors.AsType[*problem.Error](err)
-		if isNew := missing != nil && missing.Status == http.StatusNotFound && r.Method == http.MethodPut && chi.URLParam(r, "name") != ""; isNew {
+		refusal, refused := errors.AsType[*problem.Error](err)
+		nameIsFree := refused && refusal.Status == http.StatusNotFound
+		makesNamedThing := r.Method == http.MethodPut && chi.URLParam(r, "name") != ""
+		if nameIsFree && makesNamedThing {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		return rule(s.engine.Rules(), user, thing)
+		return rule(s.rules, user, thing)
 	}
 }
 
@@ -124,22 +128,22 @@ func theJob(s *server, r *http.Request) (access.Thing, error) {
 }
 
 func theSchedule(s *server, r *http.Request) (access.Thing, error) {
-	schedule, err := s.engine.Schedules().Get(r.Context(), chi.URLParam(r, "name"))
+	schedule, err := s.engine.Internal().Schedules.Get(r.Context(), chi.URLParam(r, "name"))
 	return access.OfSchedule(schedule), err
 }
 
 func theDataSet(s *server, r *http.Request) (access.Thing, error) {
-	set, err := s.engine.Data().Set(r.Context(), chi.URLParam(r, "name"))
+	set, err := s.engine.Internal().Data.Set(r.Context(), chi.URLParam(r, "name"))
 	return access.OfDataSet(set), err
 }
 
 // readable leaves out of a list what the caller may not read.
 func readable[T any](s *server, r *http.Request, all []T, thing func(T) access.Thing) []T {
-	return slices.DeleteFunc(all, func(item T) bool { return s.engine.Rules().Read(callerOf(r), thing(item)) != nil })
+	return slices.DeleteFunc(all, func(item T) bool { return s.rules.Read(callerOf(r), thing(item)) != nil })
 }
 
 func (s *server) me(w http.ResponseWriter, r *http.Request) error {
 	user := callerOf(r)
-	me := job.Caller{Name: user, Admin: s.engine.Rules().Administer(user) == nil, Projects: append([]string{}, s.engine.Rules().ProjectsOf(user)...)}
+	me := job.Caller{Name: user, Admin: s.rules.Administer(user) == nil, Projects: append([]string{}, s.rules.ProjectsOf(user)...)}
 	return reply(w, http.StatusOK, me, nil)
 }

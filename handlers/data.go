@@ -29,16 +29,16 @@ func (s *server) routeData(r chi.Router) {
 	r.Post("/parts/missing", s.onTree(s.missingParts))
 
 	r.Get("/data", s.handle(func(w http.ResponseWriter, r *http.Request) error {
-		sets, err := s.engine.Data().Sets(r.Context())
+		sets, err := s.engine.Internal().Data.Sets(r.Context())
 		return reply(w, http.StatusOK, map[string]any{"data": readable(s, r, sets, access.OfDataSet)}, err)
 	}))
 	r.Get("/data/{name}", s.handle(func(w http.ResponseWriter, r *http.Request) error {
-		set, err := s.engine.Data().Set(r.Context(), chi.URLParam(r, "name"))
+		set, err := s.engine.Internal().Data.Set(r.Context(), chi.URLParam(r, "name"))
 		return reply(w, http.StatusOK, set, err)
 	}))
 	r.Put("/data/{name}", s.handle(s.putDataSet))
 	r.Delete("/data/{name}", s.handle(func(w http.ResponseWriter, r *http.Request) error {
-		set, err := s.engine.Data().DeleteSet(r.Context(), chi.URLParam(r, "name"))
+		set, err := s.engine.Internal().Data.DeleteSet(r.Context(), chi.URLParam(r, "name"))
 		return reply(w, http.StatusOK, set, err)
 	}))
 }
@@ -65,9 +65,10 @@ type treeHandler func(http.ResponseWriter, *http.Request, place) error
 
 func (s *server) onTree(handle treeHandler) http.HandlerFunc {
 	return s.handle(func(w http.ResponseWriter, r *http.Request) (err error) {
-		at := place{trees: s.engine.Data().Of(r.URL.Query().Get("project"))}
+		at := place{trees: s.engine.Internal().Data.Of(r.URL.Query().Get("project"))}
 		if name := dataSetRead(r); name != "" {
-			if at.trees, err = s.engine.Data().OfSet(r.Context(), name); err != nil {
+			at.trees, err = s.engine.Internal().Data.OfSet(r.Context(), name)
+			if err != nil {
 				return err
 			}
 		}
@@ -79,7 +80,8 @@ func (s *server) onTree(handle treeHandler) http.HandlerFunc {
 			}
 		}
 		if text := chi.URLParam(r, "number"); text != "" {
-			if at.number, err = strconv.Atoi(text); err != nil || at.number < 0 {
+			at.number, err = strconv.Atoi(text)
+			if err != nil || at.number < 0 {
 				return problem.Field("number", "lists are counted from 0")
 			}
 		}
@@ -142,7 +144,7 @@ func (s *server) missingParts(w http.ResponseWriter, r *http.Request, at place) 
 	return reply(w, http.StatusOK, tree.State{Missing: missing}, err)
 }
 
-// sendBlob gives it no type, so that no browser runs what a user has stored.
+// sendBlob answers with the root, list or part whose blob has that name.
 func (s *server) sendBlob(name func(place) string) treeHandler {
 	return func(w http.ResponseWriter, r *http.Request, at place) error {
 		content, err := at.trees.Open(r.Context(), name(at))
@@ -150,10 +152,7 @@ func (s *server) sendBlob(name func(place) string) treeHandler {
 			return err
 		}
 		defer content.Close()
-		w.Header().Set("Content-Type", "application/octet-stream")
-		if _, err := io.Copy(w, content); err != nil {
-			panic(http.ErrAbortHandler)
-		}
+		sendFile(w, content)
 		return nil
 	}
 }
@@ -171,9 +170,9 @@ func (s *server) putDataSet(w http.ResponseWriter, r *http.Request) error {
 		return problem.Field("version", `the body must be {"version": ID}, with the id of a tree`)
 	}
 	by := callerOf(r)
-	if err := s.engine.Rules().Use(by, body.Project); err != nil {
+	if err := s.rules.Use(by, body.Project); err != nil {
 		return err
 	}
-	set, err := s.engine.Data().PutSet(r.Context(), chi.URLParam(r, "name"), *body.Version, by, body.Project)
+	set, err := s.engine.Internal().Data.PutSet(r.Context(), chi.URLParam(r, "name"), *body.Version, by, body.Project)
 	return reply(w, http.StatusOK, set, err)
 }

@@ -5,10 +5,9 @@ import (
 	"math"
 	"net/http"
 
-	"github.com/ebb/ebb/internal/problem"
-
 	"github.com/go-chi/chi/v5"
 
+	"github.com/ebb/ebb/internal/problem"
 	"github.com/ebb/ebb/internal/wiring"
 )
 
@@ -19,17 +18,17 @@ func (s *server) routeWatching(r chi.Router) {
 	r.Put("/jobs/{id}/calls/{call}/input", s.handle(s.callInput))
 	r.Get("/jobs/{id}/calls/{call}/output", s.handle(s.callOutput))
 	r.Delete("/jobs/{id}/calls/{call}", s.handle(func(w http.ResponseWriter, r *http.Request) error {
-		return reply(w, http.StatusOK, struct{}{}, s.engine.Calls().End(r.Context(), chi.URLParam(r, "id"), chi.URLParam(r, "call")))
+		return reply(w, http.StatusOK, struct{}{}, s.engine.Internal().Calls.End(r.Context(), chi.URLParam(r, "id"), chi.URLParam(r, "call")))
 	}))
 }
 
 func (s *server) usage(w http.ResponseWriter, r *http.Request) error {
 	q := queryOf(r)
-	want := wiring.UsageQuery{Attempt: int(q.number("attempt", 0, 1, 1000)), From: int(q.number("from", 0, 0, 1000)), Limit: int(q.number("limit", 32, 1, 100))}
+	want := wiring.UsageQuery{Attempt: q.attempt(), From: int(q.number("from", 0, 0, 1000)), Limit: int(q.number("limit", 32, 1, 100))}
 	if err := q.check(); err != nil {
 		return err
 	}
-	report, err := s.engine.Usage(r.Context(), chi.URLParam(r, "id"), want)
+	report, err := s.engine.Internal().Usage.Report(r.Context(), chi.URLParam(r, "id"), want)
 	return reply(w, http.StatusOK, report, err)
 }
 
@@ -39,17 +38,16 @@ type inputOffset struct {
 }
 
 func (s *server) startCall(w http.ResponseWriter, r *http.Request) error {
-	request, err := readSpec(r)
+	request, err := readDocument(r, queryOf(r))
 	if err != nil {
 		return err
 	}
-	by := callerOf(r)
-	offset, err := s.engine.Calls().Start(r.Context(), chi.URLParam(r, "id"), chi.URLParam(r, "call"), by, request)
+	offset, err := s.engine.Internal().Calls.Start(r.Context(), chi.URLParam(r, "id"), chi.URLParam(r, "call"), callerOf(r), request)
 	return reply(w, http.StatusOK, inputOffset{offset}, err)
 }
 
 func (s *server) callInput(w http.ResponseWriter, r *http.Request) error {
-	const most = 4 << 20 // One block of an append blob.
+	const most = 4 << 20 // This is one block of an append blob.
 	q := queryOf(r)
 	offset := q.number("offset", 0, 1, math.MaxInt64>>1)
 	frames, err := readBody(r, most+1)
@@ -59,7 +57,7 @@ func (s *server) callInput(w http.ResponseWriter, r *http.Request) error {
 	if offset == 0 || len(frames) == 0 || len(frames) > most {
 		return problem.New(http.StatusBadRequest, "send from 1 byte to 4 MiB, with the latest input_offset as offset")
 	}
-	err = s.engine.Calls().Input(r.Context(), chi.URLParam(r, "id"), chi.URLParam(r, "call"), offset, frames)
+	err = s.engine.Internal().Calls.Input(r.Context(), chi.URLParam(r, "id"), chi.URLParam(r, "call"), offset, frames)
 	return reply(w, http.StatusOK, inputOffset{offset + int64(len(frames))}, err)
 }
 
@@ -69,7 +67,7 @@ func (s *server) callOutput(w http.ResponseWriter, r *http.Request) error {
 	if err := q.check(); err != nil {
 		return err
 	}
-	frames, err := s.engine.Calls().Output(r.Context(), chi.URLParam(r, "id"), chi.URLParam(r, "call"), offset)
+	frames, err := s.engine.Internal().Calls.Output(r.Context(), chi.URLParam(r, "id"), chi.URLParam(r, "call"), offset)
 	if err == nil {
 		w.Header().Set("Content-Type", "application/octet-stream")
 		_, _ = w.Write(frames) // The caller asks again from where it got to.

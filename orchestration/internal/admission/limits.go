@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -59,7 +60,8 @@ func (r *resolver) addGate(gate rows.Gate) {
 	if gate.Max == 0 {
 		return
 	}
-	if r.Gates = append(r.Gates, gate); r.Spec.Nodes > gate.Max {
+	r.Gates = append(r.Gates, gate)
+	if r.Spec.Nodes > gate.Max {
 		r.refuse("nodes", "%d nodes can never fit %s, which is %d; %s can raise it", r.Spec.Nodes, gate.Name, gate.Max, r.desk.Rules().AnAdmin())
 	}
 }
@@ -85,4 +87,9 @@ func (d Desk) CheckExtension(to job.Limits) error {
 		return problem.Invalid(problems...)
 	}
 	return nil
+}
+
+// BudgetsOf returns this month's budgets that a user's jobs can draw on.
+func (d Desk) BudgetsOf(ctx context.Context, user string) ([]job.Budget, error) {
+	return d.Budgets().Of(ctx, user, d.Now())
 }

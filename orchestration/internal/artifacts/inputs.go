@@ -6,9 +6,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/ebb/ebb/internal/outputs"
-
 	"github.com/ebb/ebb/internal/node"
+	"github.com/ebb/ebb/internal/outputs"
 	"github.com/ebb/ebb/internal/sources"
 	"github.com/ebb/ebb/internal/tree"
 )
@@ -41,7 +40,8 @@ func (s *Store) FindInput(ctx context.Context, to, source string) (Input, error)
 		if err != nil {
 			return Input{}, err
 		}
-		if intoFolder := strings.HasSuffix(to, "/") || path.Clean(to) == "."; intoFolder && !sources.IsFolder(source) {
+		intoFolder := strings.HasSuffix(to, "/") || path.Clean(to) == "."
+		if intoFolder && !sources.IsFolder(source) {
 			to = path.Join(to, path.Base(address.Path))
 		}
 		file := node.Input{Entry: node.Entry{Path: node.Name(path.Clean(to))}, URL: address.String()}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -13,15 +12,18 @@ import (
 	"slices"
 
 	"github.com/ebb/ebb/internal/archive"
-	"github.com/ebb/ebb/internal/blobs"
 	"github.com/ebb/ebb/internal/problem"
 	"github.com/ebb/ebb/job"
 	"github.com/ebb/ebb/orchestration/internal/rows"
 )
 
-const maxUpload = archive.MaxBytes
+// uploadPrefix starts a workdir that names an upload by its id.
+const uploadPrefix = "upload:"
 
-var uploadRef = regexp.MustCompile(`^upload:([0-9a-f]{64})$`)
+var uploadRef = regexp.MustCompile(`^` + uploadPrefix + `([0-9a-f]{64})$`)
+
+// UploadWorkdir is what a spec's workdir says to use the upload with that id.
+func UploadWorkdir(id string) string { return uploadPrefix + id }
 
 // UploadBlob names the blob of a spec's workdir. ok is false for anything but an upload.
 func UploadBlob(workdir string) (name string, ok bool) {
@@ -42,18 +44,18 @@ func (s *Store) Upload(ctx context.Context, body io.Reader, user string) (job.Up
 	defer os.Remove(spool.Name())
 	defer spool.Close()
 	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(spool, hash), io.LimitReader(body, maxUpload+1))
+	size, err := io.Copy(io.MultiWriter(spool, hash), io.LimitReader(body, archive.MaxBytes+1))
 	if err != nil {
 		return job.Upload{}, err
 	}
-	if size > maxUpload {
-		return job.Upload{}, problem.New(http.StatusRequestEntityTooLarge, "the upload is larger than the limit of %d MB; send it in parts, as `ebb run` does", maxUpload/1_000_000)
+	if size > archive.MaxBytes {
+		return job.Upload{}, problem.New(http.StatusRequestEntityTooLarge, "the upload is larger than the limit of %d MB; send it in parts, as `ebb run` does", archive.MaxBytes/1_000_000)
 	}
 	if err := archive.Check(io.NewSectionReader(spool, 0, size)); err != nil {
 		return job.Upload{}, problem.Field("workdir", "%v", err)
 	}
 	upload := job.Upload{ID: hex.EncodeToString(hash.Sum(nil)), Bytes: size}
-	upload.Workdir = "upload:" + upload.ID
+	upload.Workdir = UploadWorkdir(upload.ID)
 	if err := s.Rows.Ensure(ctx, rows.Uploads, rows.TimeKey(s.Now())+"-"+upload.ID, rows.Entry{}); err != nil {
 		return job.Upload{}, err
 	}
@@ -66,13 +68,7 @@ func (s *Store) Upload(ctx context.Context, body io.Reader, user string) (job.Up
 
 // HasUpload reports whether an upload's blob is there. It reads none of it.
 func (s *Store) HasUpload(ctx context.Context, name string) (bool, error) {
-	blob, err := s.Blobs.Open(ctx, name, maxUpload)
-	if errors.Is(err, blobs.ErrNotFound) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	return true, blob.Close()
+	return s.HasBlob(ctx, name, archive.MaxBytes)
 }
 
 func (s *Store) noteSender(ctx context.Context, blob, user string) error {
