@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -32,10 +31,7 @@ type localPath struct {
 // localPaths are relative to the spec's file.
 func (f *specFile) localPaths() (paths []*localPath) {
 	add := func(field, name string, replace func(string)) {
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(filepath.Dir(f.name), name)
-		}
-		paths = append(paths, &localPath{field: field, path: name, replace: replace})
+		paths = append(paths, &localPath{field: field, path: f.resolve(name), replace: replace})
 	}
 	if dir := f.spec.Workdir; dir != "" && !isStored(dir) {
 		add("workdir", dir, func(source string) { f.spec.Workdir = source })

@@ -14,14 +14,11 @@ import (
 
 // loadMatrix puts the rows of a CSV file in the place of its name.
 func (f *specFile) loadMatrix() job.FieldErrors {
-	name := f.spec.Matrix.File
-	if name == "" {
+	if f.spec.Matrix.File == "" {
 		return nil
 	}
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(filepath.Dir(f.name), name)
-	}
-	data, err := readDocument(name, nil)
+	name := f.resolve(f.spec.Matrix.File)
+	data, err := readFile(name)
 	var table [][]string
 	if err == nil {
 		table, err = sheet.Read(data)

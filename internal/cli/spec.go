@@ -114,17 +114,29 @@ func (f *specFile) addFlag(field, text string) {
 	f.sets[earlier] = field + "=" + string(both)
 }
 
-// readDocument takes "-" for stdin. It reads one byte past the limit, which the parser then refuses.
+// readDocument takes "-" for stdin.
 func readDocument(name string, stdin io.Reader) ([]byte, error) {
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		stdin = file
+	if name == "-" {
+		return document.Read(stdin)
 	}
-	return io.ReadAll(io.LimitReader(stdin, document.MaxBytes+1))
+	return readFile(name)
+}
+
+func readFile(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return document.Read(file)
+}
+
+// resolve takes a path that the spec names as relative to the spec's own file.
+func (f *specFile) resolve(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(filepath.Dir(f.name), name)
 }
 
 // fieldsOf turns a spec into what its JSON would read as.

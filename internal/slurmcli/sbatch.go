@@ -71,7 +71,7 @@ func (s *Session) readScript(given slurm.Options, words []string) (r request, er
 		defer file.Close()
 		source, r.Name, r.args = file, words[0], words[1:]
 	}
-	text, err := io.ReadAll(io.LimitReader(source, document.MaxBytes+1))
+	text, err := document.Read(source)
 	if err == nil {
 		text, err = document.Text(text)
 	}
