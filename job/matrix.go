@@ -50,14 +50,19 @@ func (m Matrix) Row(index int) map[string]string {
 	if index < 0 || index >= m.rows() {
 		return nil
 	}
-	row := map[string]string{}
-	for i, name := range slices.Backward(m.columns()) {
-		if m.Table != nil {
-			row[name] = m.Table[1+index][i]
-		} else {
-			values := m.Lists[name]
-			row[name], index = values[index%len(values)], index/len(values)
+	names, row := m.columns(), map[string]string{}
+	if m.Table != nil {
+		// A row can have another length than the names in a spec that Parse has refused.
+		values := m.Table[1+index]
+		for i := range min(len(names), len(values)) {
+			row[names[i]] = values[i]
 		}
+		return row
+	}
+	for _, name := range slices.Backward(names) {
+		values := m.Lists[name]
+		row[name] = values[index%len(values)]
+		index /= len(values)
 	}
 	return row
 }

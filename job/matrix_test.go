@@ -52,3 +52,10 @@ func TestABadMatrixIsRefusedWithItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestARowThatIsTooShortIsNoPanic(t *testing.T) {
+	m := Matrix{Table: [][]string{{"A", "B"}, {"1"}}}
+	if got := fmt.Sprint(m.Row(0)); got != "map[A:1]" {
+		t.Errorf("got %s", got)
+	}
+}
