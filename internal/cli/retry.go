@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -62,6 +61,5 @@ func (s *submission) readFromJob(old job.Job, origin job.Origin) error {
 		spec.Nodes = max(min(spec.Nodes, old.Array.Total-old.Array.Succeeded), 1)
 	}
 	s.name = "job " + old.ID
-	s.data, _ = json.Marshal(spec) // a spec is plain data
-	return s.parse()
+	return s.parseGenerated(spec)
 }

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -48,10 +46,5 @@ func (f *specFile) parseConverted(spec job.Spec) error {
 	if f.overrides("cluster") {
 		spec.Target, spec.KeepWarm = nil, 0
 	}
-	f.data, _ = json.Marshal(spec) // a spec is plain data
-	err := f.parse()
-	if _, located := errors.AsType[job.FieldErrors](err); located {
-		return fmt.Errorf("in %s:\n%w", f.name, unlocated(err))
-	}
-	return err
+	return f.parseGenerated(spec)
 }

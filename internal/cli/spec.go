@@ -25,9 +25,12 @@ import (
 // specFile is a spec as the user has it.
 type specFile struct {
 	name string
+	// sets are the flags that override fields, each as FIELD=VALUE.
 	sets []string
 	data []byte
-	spec job.Spec
+	// generated means that ebb has written data, from a script or an earlier job, so its lines are not the user's.
+	generated bool
+	spec      job.Spec
 	// notes say what became of the options of a Slurm script.
 	notes []string
 }
@@ -183,12 +186,21 @@ func (f *specFile) read(stdin io.Reader) (err error) {
 	return f.parse()
 }
 
+// parseGenerated takes a spec that ebb has made in the place of a file.
+func (f *specFile) parseGenerated(spec job.Spec) error {
+	f.data, _ = json.Marshal(spec) // A spec is plain data.
+	f.generated = true
+	return f.parse()
+}
+
 // parse reads the data, with the flags over it.
 func (f *specFile) parse() (err error) {
 	f.spec, err = job.Parse(f.data)
 	problems, _ := errors.AsType[job.FieldErrors](err)
-	if len(f.sets) > 0 && f.spec.Nodes > 0 {
-		// A problem in a field that is overridden is none.
+	wasReadable := f.spec.Nodes != 0 // The parser fills in nodes, unless it could read no field at all.
+	if len(f.sets) > 0 && wasReadable {
+		// A problem in a field that is overridden is none. One that has no line, such as a missing
+		// run, is found again if the flags do not mend it.
 		problems = slices.DeleteFunc(problems, func(p job.FieldError) bool { return f.overrides(p.Field) || p.Line == 0 })
 		if len(problems) == 0 {
 			problems = f.override()
@@ -239,7 +251,10 @@ func (f *specFile) located(problems job.FieldErrors) error {
 	}
 	doc := document.Decode(f.data, &job.Spec{}, nil)
 	for i, p := range problems {
-		if p.Line == 0 && !f.overrides(p.Field) {
+		switch {
+		case f.generated:
+			problems[i].Line = 0
+		case p.Line == 0 && !f.overrides(p.Field):
 			problems[i].Line = doc.Line(p.Field)
 		}
 	}
