@@ -201,20 +201,27 @@ func indexEntries(j job.Job, results job.Indexes) (entries []entry) {
 
 // joinWaiting makes one entry of the indexes of an array that wait.
 func joinWaiting(entries []entry) (joined []entry) {
+	isWaitingIndex := func(e entry) bool { return e.index != "" && e.state == pending }
 	waiting := map[string][]int{}
 	for _, e := range entries {
-		if index, err := strconv.Atoi(e.index); err == nil && e.state == pending {
+		if isWaitingIndex(e) {
+			index, _ := strconv.Atoi(e.index) // Until they are joined, each has one index.
 			waiting[e.job.ID] = append(waiting[e.job.ID], index)
 		}
 	}
 	for _, e := range entries {
-		if all := waiting[e.job.ID]; e.state == pending && len(all) > 0 {
-			if e.index != strconv.Itoa(all[0]) {
+		if isWaitingIndex(e) {
+			all, isFirst := waiting[e.job.ID]
+			if !isFirst {
 				continue
 			}
+			delete(waiting, e.job.ID)
 			slices.Sort(all)
-			_, atOnce, _ := strings.Cut(e.job.Spec.Array, "%")
-			e.number, e.index = e.job.Number, "["+strings.TrimSuffix(indexes.Ranges(all)+"%"+atOnce, "%")+"]"
+			list := indexes.Ranges(all)
+			if _, atOnce, limited := strings.Cut(e.job.Spec.Array, "%"); limited {
+				list += "%" + atOnce
+			}
+			e.number, e.index = e.job.Number, "["+list+"]"
 		}
 		joined = append(joined, e)
 	}
