@@ -68,16 +68,31 @@ func (s *Session) Run(ctx context.Context, name string, args []string) int {
 func (s *Session) run(ctx context.Context, args []string) (code int, err error) {
 	switch only := strings.Join(args, " "); only {
 	case "--version", "-V":
-		fmt.Fprintln(s.Out, "slurm", slurm.Version)
+		s.printVersion()
 		return 0, nil
 	case "--help", "--usage":
-		fmt.Fprintf(s.Out, "This %s is ebb's. It takes Slurm's options, and names any that it does not support. See docs/reference/slurm.md.\n", s.name)
+		s.printHelp()
 		return 0, nil
 	}
 	if s.client, err = s.Server.Client(); err != nil {
 		return 0, err
 	}
 	return commands[s.name](s, ctx, args)
+}
+
+func (s *Session) printVersion() { fmt.Fprintln(s.Out, "slurm", slurm.Version) }
+
+func (s *Session) printHelp() {
+	fmt.Fprintf(s.Out, "This %s is ebb's. It takes Slurm's options, and names any that it does not support. See docs/reference/slurm.md.\n", s.name)
+}
+
+// describeItself answers --help or --version, which sbatch and srun also take among other options.
+func (s *Session) describeItself(given slurm.Options) {
+	if given.Has("help") {
+		s.printHelp()
+	} else {
+		s.printVersion()
+	}
 }
 
 func (s *Session) getenv(name string) string {

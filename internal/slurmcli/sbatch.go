@@ -1,7 +1,6 @@
 package slurmcli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +24,10 @@ func (s *Session) sbatch(ctx context.Context, args []string) (int, error) {
 	given, words, err := slurm.Sbatch.Parse(args)
 	if err != nil {
 		return 0, err
+	}
+	if given.Has("help", "version") {
+		s.describeItself(given)
+		return 0, nil
 	}
 	r, err := s.readScript(given, words)
 	if err != nil {
@@ -98,8 +101,15 @@ func (s *Session) await(ctx context.Context, id string, output io.Writer) (int, 
 // srun makes a job of one step, which ends with this command.
 func (s *Session) srun(ctx context.Context, args []string) (int, error) {
 	given, words, err := slurm.Srun.Parse(args)
-	if err != nil || len(words) == 0 {
-		return 0, cmp.Or(err, errors.New("no command was given"))
+	if err != nil {
+		return 0, err
+	}
+	if given.Has("help", "version") {
+		s.describeItself(given)
+		return 0, nil
+	}
+	if len(words) == 0 {
+		return 0, errors.New("no command was given")
 	}
 	const ofStepAlone slurm.Syntax = "output error input open-mode wait distribution gpu-bind"
 	r := request{attached: true}
