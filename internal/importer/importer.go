@@ -160,10 +160,13 @@ func (c *conversion) drop(v value, why string) {
 // number takes a whole number, or else says so and returns 0.
 func (c *conversion) number(v value) int {
 	n, err := strconv.Atoi(strings.TrimSuffix(v.text(), ".0"))
-	if err != nil && !v.empty() || n < 0 {
+	if err == nil && n >= 0 {
+		return n
+	}
+	if !v.empty() {
 		c.note(v.path, "dropped: not a whole number")
 	}
-	return max(n, 0)
+	return 0
 }
 
 func (c *conversion) size(v value) {

@@ -25,7 +25,11 @@ func (c *conversion) replicas(kind value) int {
 		return 0
 	}
 	c.restartPolicy(kind.get("restartPolicy"))
-	return cmp.Or(c.number(kind.get("replicas")), 1)
+	count := kind.get("replicas")
+	if count.text() == "0" {
+		return 0
+	}
+	return cmp.Or(c.number(count), 1)
 }
 
 // pyTorchJob runs the command once on each node, as the operator does in each pod.
