@@ -12,14 +12,14 @@ const (
 		ntasks-per-socket= sockets-per-node= cores-per-socket= B/extra-node-info= S/core-spec= cpu-freq= gpu-freq= mem-bind= gres-flags=
 		acctg-freq= profile= propagate? get-user-env? network= wait-all-nodes= kill-on-invalid-dep= L/licenses= tmp= v/verbose Q/quiet `
 
-	// OfJob are those of a job as a whole.
-	OfJob Syntax = ` p/partition= A/account= C/constraint= mem= mem-per-cpu= mem-per-gpu= cpus-per-gpu= mincpus= signal= d/dependency= `
+	// ofJob are those of a job as a whole.
+	ofJob Syntax = ` p/partition= A/account= C/constraint= mem= mem-per-cpu= mem-per-gpu= cpus-per-gpu= mincpus= signal= d/dependency= `
 
 	// Sbatch is for its command line, and for #SBATCH lines.
-	Sbatch = both + Harmless + OfJob + ` a/array= w/nodelist= x/exclude= m/distribution= gpu-bind= container-image= workdir= wrap= parsable W/wait h/help V/version `
+	Sbatch = both + Harmless + ofJob + ` a/array= w/nodelist= x/exclude= m/distribution= gpu-bind= container-image= workdir= wrap= parsable W/wait h/help V/version `
 
 	// Srun is for one step of a job.
-	Srun = both + Harmless + OfJob + ` l/label u/unbuffered K/kill-on-bad-exit? W/wait= w/nodelist= x/exclude= r/relative= m/distribution=
+	Srun = both + Harmless + ofJob + ` l/label u/unbuffered K/kill-on-bad-exit? W/wait= w/nodelist= x/exclude= r/relative= m/distribution=
 		mpi= cpu-bind= gpu-bind= accel-bind= exact whole overlap O/overcommit jobid= E/preserve-env X/disable-status resv-ports? slurmd-debug= h/help V/version `
 )
 

@@ -31,8 +31,8 @@ const (
 	MaxBytes = 2_000_000_000_000
 	// MaxEntries limits its files, folders and links together.
 	MaxEntries = 2_000_000
-	// MaxListed is the most parts that a List may name, which one request can look for.
-	MaxListed = 2000
+	// maxListed is the most parts that a List may name, which one request can look for.
+	maxListed = 2000
 	// maxLists is far more than a tree within the limits has.
 	maxLists = 10_000
 )
@@ -117,8 +117,8 @@ func (l List) Parts() []Hash { return slices.Concat(l.Indexes, l.Contents) }
 // ParseList refuses one that is too long.
 func ParseList(data []byte) (list List, err error) {
 	err = json.Unmarshal(data, &list)
-	if count := len(list.Indexes) + len(list.Contents); err == nil && count > MaxListed {
-		err = fmt.Errorf("it names %d parts, and the limit is %d", count, MaxListed)
+	if count := len(list.Indexes) + len(list.Contents); err == nil && count > maxListed {
+		err = fmt.Errorf("it names %d parts, and the limit is %d", count, maxListed)
 	}
 	if err != nil {
 		return List{}, fmt.Errorf("the list cannot be read: %w", err)
