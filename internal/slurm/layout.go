@@ -32,12 +32,19 @@ func FormatCounts(counts []int) string {
 	return strings.Join(runs, ",")
 }
 
+var (
+	listItem    = regexp.MustCompile(`(?:[^,\s\[]|\[[^\]]*\])+`)
+	rangedHosts = regexp.MustCompile(`^(.*)\[([\d,-]+)\](.*)$`)
+)
+
+// SplitList cuts a list at its commas and spaces, apart from those in brackets, as in "9_[1,3],10".
+func SplitList(list string) []string { return listItem.FindAllString(list, -1) }
+
 // Hosts expands a list such as "a,b[01-03,7]".
 func Hosts(list string) (hosts []string) {
 	const mostInRange = 65536
-	ranged := regexp.MustCompile(`^(.*)\[([\d,-]+)\](.*)$`)
-	for _, item := range regexp.MustCompile(`(?:[^,\s\[]|\[[^\]]*\])+`).FindAllString(list, -1) {
-		m := ranged.FindStringSubmatch(item)
+	for _, item := range SplitList(list) {
+		m := rangedHosts.FindStringSubmatch(item)
 		if m == nil {
 			hosts = append(hosts, item)
 			continue

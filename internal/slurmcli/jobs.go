@@ -50,6 +50,12 @@ func (e entry) isLive() bool {
 	return e.state == pending || e.state == running || e.state == completing
 }
 
+// isAmong is false outside an array.
+func (e entry) isAmong(chosen []int) bool {
+	index, err := strconv.Atoi(e.index)
+	return err == nil && slices.Contains(chosen, index)
+}
+
 func stateOf(j job.Job) string {
 	switch j.State {
 	case job.Queued, job.Provisioning:
@@ -78,12 +84,8 @@ func (s *Session) jobNumbered(ctx context.Context, number string) (job.Job, erro
 	return j, err
 }
 
+// jobID matches a number, then one index or a list of them, and then a step, as in 7, 7_2, 7_[1,3%2] or 7.batch.
 var jobID = regexp.MustCompile(`^(\d{1,10})(?:_(\d+)|_\[([\d,:-]+)(?:%\d+)?\])?(?:\.\w+)?$`)
-
-// splitIDs keeps the commas of a list such as 9_[1,3] inside it.
-func splitIDs(lists []string) []string {
-	return regexp.MustCompile(`(?:[^,\s\[]|\[[^\]]*\])+`).FindAllString(strings.Join(lists, ","), -1)
-}
 
 // find returns the entries that the ids name, and leaves out those that name nothing.
 // With no ids, it returns those of the recent jobs that are wanted, oldest first.
@@ -92,22 +94,25 @@ func (s *Session) find(ctx context.Context, ids []string, wanted func(job.Job) b
 		return s.findRecent(ctx, wanted)
 	}
 	known, seen := map[string][]entry{}, map[int64]bool{}
-	for _, id := range splitIDs(ids) {
+	for _, id := range slurm.SplitList(strings.Join(ids, ",")) {
 		m := jobID.FindStringSubmatch(id)
 		if m == nil {
 			return nil, slurmsWords(fmt.Sprintf("Invalid job id %.40s", id))
 		}
-		if _, loaded := known[m[1]]; !loaded {
-			if known[m[1]], err = s.entriesNumbered(ctx, m[1]); err != nil {
+		number, list := m[1], m[2]+m[3]
+		if _, loaded := known[number]; !loaded {
+			known[number], err = s.entriesNumbered(ctx, number)
+			if err != nil {
 				return nil, err
 			}
 		}
-		chosen, wholeJob := indexes.Parse(indexes.AsRange(m[2] + m[3]))
-		for _, e := range known[m[1]] {
-			index, _ := strconv.Atoi(e.index) // It is "" outside an array.
-			named := fmt.Sprint(e.job.Number) == m[1] || fmt.Sprint(e.number) == m[1]
-			if named && !seen[e.number] && (wholeJob != nil || e.index != "" && slices.Contains(chosen.Indexes, index)) {
-				found, seen[e.number] = append(found, e), true
+		chosen, noList := indexes.Parse(indexes.AsRange(list))
+		for _, e := range known[number] {
+			hasNumber := fmt.Sprint(e.job.Number) == number || fmt.Sprint(e.number) == number
+			isChosen := noList != nil || e.isAmong(chosen.Indexes)
+			if hasNumber && isChosen && !seen[e.number] {
+				seen[e.number] = true
+				found = append(found, e)
 			}
 		}
 	}
