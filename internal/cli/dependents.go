@@ -6,9 +6,9 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/ebb/ebb/client"
+	"github.com/ebb/ebb/internal/sources"
 	"github.com/ebb/ebb/job"
 )
 
@@ -98,10 +98,9 @@ func repointed(spec job.Spec, replaced map[string]string) (_ job.Spec, changed b
 		}
 	}
 	for _, to := range slices.Sorted(maps.Keys(spec.Inputs)) {
-		rest, isJob := strings.CutPrefix(spec.Inputs[to], "job:")
-		id, _, _ := strings.Cut(rest, "/")
+		id, rest, isJob := sources.CutJob(spec.Inputs[to])
 		if newID := replaced[id]; isJob && newID != "" {
-			spec.Inputs[to], changed = "job:"+newID+strings.TrimPrefix(rest, id), true
+			spec.Inputs[to], changed = "job:"+newID+rest, true
 			if !slices.Contains(slices.Concat(spec.After, spec.AfterAny), newID) {
 				spec.After = append(spec.After, newID)
 			}

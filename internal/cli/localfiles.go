@@ -75,16 +75,15 @@ func (f *specFile) blame(ctx context.Context, local *localPath, err error) error
 // measures the local paths.
 func (a *app) gather(ctx context.Context, c *client.Client, f *specFile) (paths []*localPath, bytes int64, err error) {
 	for to, from := range f.spec.Inputs {
-		rest, isJob := strings.CutPrefix(from, "job:")
+		word, rest, isJob := sources.CutJob(from)
 		if !isJob {
 			continue
 		}
-		word, _, _ := strings.Cut(rest, "/")
 		id, err := a.findJob(ctx, c, word)
 		if err != nil {
 			return nil, 0, f.blame(ctx, &localPath{field: "inputs." + to}, err)
 		}
-		f.spec.Inputs[to] = "job:" + id + strings.TrimPrefix(rest, word)
+		f.spec.Inputs[to] = "job:" + id + rest
 	}
 	paths = f.localPaths()
 	for _, local := range paths {

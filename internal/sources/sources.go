@@ -29,6 +29,16 @@ func IsBlob(address *url.URL) bool { return blobHost.MatchString(address.Host) }
 // IsFolder reports whether a URL stands for all the blobs under it.
 func IsFolder(address string) bool { return strings.HasSuffix(address, "/") }
 
+// CutJob takes "job:JOB/PATH" apart. rest is "" or begins with the slash.
+func CutJob(source string) (job, rest string, isJob bool) {
+	after, isJob := strings.CutPrefix(source, "job:")
+	if !isJob {
+		return "", "", false
+	}
+	job, _, _ = strings.Cut(after, "/")
+	return job, strings.TrimPrefix(after, job), true
+}
+
 // Check says what is wrong with a source's form.
 func Check(source string) error {
 	_, isTree := tree.IDOf(source)
@@ -52,7 +62,7 @@ func checkURL(source string) error {
 	if err != nil || u.Host == "" {
 		return errors.New("must look like https://HOST/PATH")
 	}
-	signed := u.User != nil || IsBlob(u) && u.RawQuery != ""
+	signed := u.User != nil || (IsBlob(u) && u.RawQuery != "")
 	for name := range u.Query() {
 		signed = signed || credential.MatchString(name)
 	}
