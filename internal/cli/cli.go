@@ -143,6 +143,11 @@ func (a *app) remote(use, short string, args int, run func(context.Context, *cli
 	}}
 }
 
+// parent makes a command that only holds others. It refuses a word that names none of them.
+func parent(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+}
+
 func exactly(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != n {

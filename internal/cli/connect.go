@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/ebb/ebb/client"
-	"github.com/ebb/ebb/internal/local/stack"
 	"github.com/ebb/ebb/internal/signin"
 )
 
@@ -41,10 +40,6 @@ func (a *app) connect() (*client.Client, error) {
 func isServerURL(text string) bool {
 	u, err := url.Parse(text)
 	return err == nil && u.Host != "" && u.RawQuery == "" && (u.Scheme == "http" || u.Scheme == "https")
-}
-
-func (a *app) clientOf(e stack.Endpoint) *client.Client {
-	return a.clientFor(server{URL: e.URL, Key: e.Key})
 }
 
 func (a *app) clientFor(s server) *client.Client {

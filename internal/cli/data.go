@@ -19,10 +19,7 @@ import (
 )
 
 func (a *app) data() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "data", Short: "Keep data sets, which jobs take as data:NAME among their inputs",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := parent("data", "Keep data sets, which jobs take as data:NAME among their inputs")
 	cmd.AddCommand(a.putData(), a.listData(), a.getData(), a.deleteData())
 	return cmd
 }

@@ -42,7 +42,7 @@ func (a *app) server(use, short, dir string, port int, o *stack.Options, start s
 		if err != nil {
 			return err
 		}
-		file := filepath.Join(o.Dir, "endpoint.json")
+		file := filepath.Join(o.Dir, endpointFile)
 		err = a.show(map[string]any{"url": s.URL, "sim_url": s.SimURL, "simulated": s.SimURL != "", "endpoint": file}, nil, func() {
 			a.print("listening on %s; the key is in %s", s.URL, file)
 			if s.URL != s.SimURL {

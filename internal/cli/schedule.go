@@ -16,10 +16,7 @@ import (
 )
 
 func (a *app) schedule() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "schedule", Short: "Have a job submitted at set times",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := parent("schedule", "Have a job submitted at set times")
 	cmd.AddCommand(a.putSchedule(), a.listSchedules(),
 		a.onSchedule("status NAME", "Show a schedule and its latest ticks", http.MethodGet, a.printSchedule),
 		a.onSchedule("delete NAME", "Delete a schedule, and leave its jobs as they are", http.MethodDelete, func(s job.Schedule) { a.print("deleted schedule %s", s.Name) }))

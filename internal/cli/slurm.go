@@ -18,10 +18,7 @@ import (
 )
 
 func (a *app) slurm() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "slurm", Short: "Use ebb with Slurm's commands, such as sbatch and squeue",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := parent("slurm", "Use ebb with Slurm's commands, such as sbatch and squeue")
 	cmd.AddCommand(&cobra.Command{
 		Use: "install DIR", Short: "Write sbatch, squeue, sacct, scancel, scontrol, sinfo and srun into a folder", Args: exactly(1),
 		RunE: func(_ *cobra.Command, args []string) error { return a.installSlurm(args[0]) },

@@ -131,7 +131,7 @@ func (a *app) runLocal(ctx context.Context, s *submission, boot time.Duration) e
 		return err
 	}
 	defer local.Close()
-	c := a.clientOf(local.Endpoint)
+	c := a.clientFor(server{URL: local.URL, Key: local.Key})
 	s.leased = false                             // the job ends with the stack
 	s.spec.KeepWarm, s.spec.HoldOnFailure = 0, 0 // no other command could use the nodes
 	j, err := a.send(ctx, c, s)
