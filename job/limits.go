@@ -22,7 +22,7 @@ type Limit struct {
 func ParseLimits(data []byte) (Limits, error) {
 	var l Limits
 	doc := document.Decode(data, &l, nil)
-	between(doc, "max_time", l.MaxTime, Duration(time.Second), 90*day)
+	between(doc, "max_time", l.MaxTime, Duration(time.Second), maxDuration)
 	if doc.Has("max_cost") && (l.MaxCost <= 0 || l.MaxCost > maxCost) {
 		doc.Add("max_cost", "must be above 0 and at most %d US dollars", maxCost)
 	}

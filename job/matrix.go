@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/ebb/ebb/internal/document"
 	"github.com/ebb/ebb/internal/indexes"
@@ -124,7 +123,7 @@ func (s *Spec) checkColumns(doc *document.Result) {
 		_, inEnv := s.Env[name]
 		_, isSecret := s.Secrets[name]
 		switch {
-		case !variableName.MatchString(name) || strings.HasPrefix(name, "EBB_"):
+		case !isUsersVariable(name):
 			doc.Add("matrix", "%.60q cannot be a variable's name, which has letters, digits and '_', and starts with no digit and not with EBB_", name)
 		case inEnv || isSecret || slices.Contains(names[:i], name):
 			doc.Add("matrix", "the variable %s is given twice, here or in env or secrets", name)

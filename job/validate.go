@@ -26,12 +26,19 @@ const (
 	maxEnvValue = 64 << 10
 
 	day = Duration(24 * time.Hour)
+	// maxDuration bounds max_time, and each other time that passes within a run.
+	maxDuration = 90 * day
 )
 
 var (
 	variableName = lazily(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
 	projectName  = lazily(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 )
+
+// isUsersVariable reports whether a spec may set a variable of that name.
+func isUsersVariable(name string) bool {
+	return variableName.MatchString(name) && !strings.HasPrefix(name, "EBB_")
+}
 
 // normalise fills in defaults, brings names to one spelling, and reports what
 // is wrong to doc.
@@ -103,9 +110,9 @@ func (s *Spec) normaliseNumbers(doc *document.Result) {
 	between(doc, "nodes", s.Nodes, 1, maxNodes)
 	between(doc, "ppn", s.PPN, 1, maxPPN)
 	between(doc, "retries", s.Retries, 0, maxRetries)
-	between(doc, "max_time", s.MaxTime, Duration(time.Second), 90*day)
+	between(doc, "max_time", s.MaxTime, Duration(time.Second), maxDuration)
 	between(doc, "max_wait", s.MaxWait, Duration(time.Second), 30*day)
-	between(doc, "max_idle", s.MaxIdle, Duration(time.Second), 90*day)
+	between(doc, "max_idle", s.MaxIdle, Duration(time.Second), maxDuration)
 	between(doc, "hold_on_failure", s.HoldOnFailure, 0, day)
 	between(doc, "keep_warm", s.KeepWarm, 0, day)
 	between(doc, "grace", s.Grace, 0, Duration(time.Hour))

@@ -112,7 +112,7 @@ func (s *Spec) normaliseDask(doc *document.Result) {
 	if p := d.MarketplacePlan; p != (MarketplacePlan{}) && (p.Name == "" || p.Publisher == "" || p.Product == "") {
 		doc.Add("dask.marketplace_plan", "needs name, publisher and product")
 	}
-	between(doc, "dask.idle_timeout", d.IdleTimeout, Duration(time.Second), 90*day)
+	between(doc, "dask.idle_timeout", d.IdleTimeout, Duration(time.Second), maxDuration)
 	if s.Run == "" {
 		d.IdleTimeout = cmp.Or(d.IdleTimeout, Duration(30*time.Minute))
 	} else if doc.Has("dask.idle_timeout") {

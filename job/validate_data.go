@@ -40,12 +40,12 @@ func (s *Spec) normaliseData(doc *document.Result) {
 			}
 		}
 	}
-	between(doc, "checkpoint_every", s.CheckpointEvery, Duration(time.Second), 90*day)
+	between(doc, "checkpoint_every", s.CheckpointEvery, Duration(time.Second), maxDuration)
 	if doc.Has("checkpoint_every") && len(s.Checkpoint) == 0 {
 		doc.Add("checkpoint_every", "needs checkpoint, which names the files to save")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Secrets)) {
-		if _, both := s.Env[name]; both || !variableName.MatchString(name) || strings.HasPrefix(name, "EBB_") {
+		if _, inEnv := s.Env[name]; inEnv || !isUsersVariable(name) {
 			doc.Add("secrets."+name, "must be a variable's name that is not in env and does not start with EBB_")
 		}
 	}
@@ -72,7 +72,7 @@ func (s *Spec) normaliseArray(doc *document.Result) {
 	if isArray && s.Launcher == "each" {
 		doc.Add("launcher", "each index of an array runs on one node, so each has no meaning; remove it")
 	}
-	between(doc, "index_time", s.IndexTime, Duration(time.Second), 90*day)
+	between(doc, "index_time", s.IndexTime, Duration(time.Second), maxDuration)
 	switch {
 	case s.IndexTime > 0 && !isArray:
 		doc.Add("index_time", "needs an array or a matrix; max_time limits a single job")
