@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/ebb/ebb/job"
 )
@@ -50,13 +50,13 @@ func (c *conversion) commandJob(v value) {
 	v.get("type").take()
 	c.Target, c.Name = job.List{"azureml"}, cmp.Or(v.get("display_name", "name").text(), c.Name)
 	c.AzureML.Experiment, c.Nodes = v.get("experiment_name").text(), c.number(v.get("resources.instance_count"))
-	c.MaxTime = job.Duration(time.Duration(c.number(v.get("limits.timeout"))) * time.Second)
+	c.MaxTime = c.seconds(v.get("limits.timeout"))
 	if code := v.get("code.local_path", "code"); strings.Contains(code.scalar, ":") {
 		c.drop(code, "workdir is a folder on your computer")
 	} else {
 		c.Workdir = code.text()
 	}
-	v.get("tags").pairs(func(_, name, text string) { put(&c.Tags, name, text) })
+	c.tags(v.get("tags"))
 	v.get("environment_variables").pairs(c.env)
 	c.mlEnvironment(v.get("environment"))
 	c.size(v.get("resources.instance_type"))
@@ -110,7 +110,7 @@ func (c *conversion) mlCommand(v value) {
 		kind, name, _ := strings.Cut(mlReference.FindStringSubmatch(found)[1], ".")
 		switch item := v.get(kind).key(name); {
 		case kind == "outputs":
-			if folder := "outputs/" + name; !strings.Contains(strings.Join(folders, " ")+" ", folder+" ") {
+			if folder := "outputs/" + name; !slices.Contains(folders, folder) {
 				folders, c.Outputs = append(folders, folder), append(c.Outputs, folder)
 			}
 			item.get("type").take()
@@ -148,9 +148,6 @@ func (c *conversion) mlInput(name string, v value) string {
 		c.note(v.path, "needs a decision: run expects it at %s; name it there in inputs, as a URL, a local path or a data set", to)
 		return to
 	}
-	if u.RawQuery != "" {
-		c.note(v.path, "needs a decision: the URL's signature is not carried over, so the nodes' identity must be able to read the blob")
-	}
 	if isFile {
 		to += "/" + path.Base(u.Path)
 	} else {
@@ -159,6 +156,6 @@ func (c *conversion) mlInput(name string, v value) string {
 	if container := u.User.Username(); container != "" { // wasbs://CONTAINER@HOST/PATH
 		u.Path = "/" + container + u.Path
 	}
-	put(&c.Inputs, to, "https://"+u.Host+u.EscapedPath())
+	put(&c.Inputs, to, c.unsigned(v.path, u))
 	return Script([]string{to})
 }

@@ -186,11 +186,8 @@ func (c *conversion) resourceFile(v value) {
 		c.drop(v, "inputs takes the https:// URL of a file or of a blob folder, a local path, or a data set")
 		return
 	}
-	if u.RawQuery != "" {
-		c.note(v.path, "needs a decision: the URL's signature is not carried over, so the nodes' identity must be able to read the blob")
-	}
 	v.get("httpUrl", "blobSource", "storageContainerUrl").take()
-	to, from := cmp.Or(v.get("filePath").text(), path.Base(u.Path)), "https://"+u.Host+u.EscapedPath()
+	to, from := cmp.Or(v.get("filePath").text(), path.Base(u.Path)), c.unsigned(v.path, u)
 	if v.has("storageContainerUrl") {
 		prefix := v.get("blobPrefix").text()
 		to, from = path.Join(v.peek("filePath"), prefix), strings.TrimSuffix(from+"/"+prefix, "/")+"/"

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -167,6 +168,24 @@ func (c *conversion) number(v value) int {
 		c.note(v.path, "dropped: not a whole number")
 	}
 	return 0
+}
+
+// seconds takes a whole number of them.
+func (c *conversion) seconds(v value) job.Duration {
+	return job.Duration(time.Duration(c.number(v)) * time.Second)
+}
+
+// tags takes a mapping of labels or tags.
+func (c *conversion) tags(v value) {
+	v.pairs(func(_, name, text string) { put(&c.Tags, name, text) })
+}
+
+// unsigned returns a blob's URL without its query, and says so if it had one.
+func (c *conversion) unsigned(field string, u *url.URL) string {
+	if u.RawQuery != "" {
+		c.note(field, "needs a decision: the URL's signature is not carried over, so the nodes' identity must be able to read the blob")
+	}
+	return "https://" + u.Host + u.EscapedPath()
 }
 
 func (c *conversion) size(v value) {

@@ -3,9 +3,6 @@ package importer
 import (
 	"cmp"
 	"regexp"
-	"time"
-
-	"github.com/ebb/ebb/job"
 )
 
 // kubeflowJob takes what PyTorchJob and MPIJob have in common.
@@ -13,7 +10,7 @@ func (c *conversion) kubeflowJob(root value) {
 	c.kubernetesObject(root)
 	for _, policy := range []value{root.get("spec"), root.get("spec.runPolicy")} {
 		c.Retries = cmp.Or(c.number(policy.get("backoffLimit")), c.Retries)
-		c.MaxTime = cmp.Or(job.Duration(time.Duration(c.number(policy.get("activeDeadlineSeconds")))*time.Second), c.MaxTime)
+		c.MaxTime = cmp.Or(c.seconds(policy.get("activeDeadlineSeconds")), c.MaxTime)
 		c.drop(policy.get("cleanPodPolicy"), ownSetting)
 		c.drop(policy.get("ttlSecondsAfterFinished"), ownSetting)
 	}

@@ -8,10 +8,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/ebb/ebb/job"
-	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 var kubernetesReference = regexp.MustCompile(`\$\$|\$\(\w+\)`)
@@ -21,7 +21,7 @@ func (c *conversion) kubernetesObject(root value) {
 	root.get("kind").take()
 	c.Target, c.Name = job.List{"aks"}, strings.TrimSuffix(root.get("metadata.name", "metadata.generateName").text(), "-")
 	c.drop(root.get("metadata.namespace"), "the namespace is the target's")
-	root.get("metadata.labels").pairs(func(_, name, text string) { put(&c.Tags, name, text) })
+	c.tags(root.get("metadata.labels"))
 }
 
 func (c *conversion) kubernetesJob(root value) {
@@ -30,7 +30,7 @@ func (c *conversion) kubernetesJob(root value) {
 	if cron := root.get("spec.schedule"); !cron.empty() {
 		c.note(cron.path, "needs a decision: a spec runs once; `ebb schedule` runs it at %q", strings.TrimSpace(cron.text()+" "+root.get("spec.timeZone").text()))
 	}
-	c.MaxTime = job.Duration(time.Duration(c.number(spec.get("activeDeadlineSeconds"))) * time.Second)
+	c.MaxTime = c.seconds(spec.get("activeDeadlineSeconds"))
 	if limit := spec.get("backoffLimitPerIndex", "backoffLimit"); !limit.empty() {
 		c.Retries = c.number(limit)
 	} else {
@@ -44,7 +44,7 @@ func (c *conversion) kubernetesJob(root value) {
 	}
 	c.parallelism(spec)
 	// In an array, the pod's own deadline is that of an index.
-	if limit := job.Duration(time.Duration(c.number(spec.get("template.spec.activeDeadlineSeconds"))) * time.Second); c.Array != "" {
+	if limit := c.seconds(spec.get("template.spec.activeDeadlineSeconds")); c.Array != "" {
 		c.IndexTime = limit
 	} else if limit > 0 {
 		c.MaxTime = min(limit, cmp.Or(c.MaxTime, limit))
@@ -76,7 +76,7 @@ func (c *conversion) podTemplate(template value) {
 	pod := template.get("spec")
 	template.get("metadata.labels").pairs(func(_, name, text string) { put(&c.AKS.Labels, name, text) })
 	c.restartPolicy(pod.get("restartPolicy"))
-	c.Grace = job.Duration(time.Duration(c.number(pod.get("terminationGracePeriodSeconds"))) * time.Second)
+	c.Grace = c.seconds(pod.get("terminationGracePeriodSeconds"))
 	c.AKS.ServiceAccount = pod.get("serviceAccountName").text()
 	for _, t := range pod.get("tolerations").list() {
 		c.AKS.Tolerations = append(c.AKS.Tolerations, job.Toleration{Key: t.get("key").text(), Operator: t.get("operator").text(), Value: t.get("value").text(), Effect: t.get("effect").text()})
@@ -113,7 +113,7 @@ func nodeLabel(pod value, labels ...string) value {
 			}
 		}
 	}
-	return value{tree: &tree{}}
+	return nothing()
 }
 
 func (c *conversion) parallelism(spec value) {

@@ -77,7 +77,7 @@ func (c *conversion) skyPilotResources(v value) {
 	} else {
 		c.drop(v.get("image_id"), "name a container in image, or one of Azure's images in os_image")
 	}
-	v.get("labels").pairs(func(_, name, text string) { put(&c.Tags, name, text) })
+	c.tags(v.get("labels"))
 	c.Retries = c.number(v.get("job_recovery.max_restarts_on_errors"))
 	c.drop(v.get("ports"), "nodes have no public address; `ebb exec` runs a command on one")
 	c.drop(v.get("autostop"), "the nodes go when the job ends; see also max_idle")

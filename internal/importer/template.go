@@ -71,7 +71,7 @@ func templateLookup(root value, written string) value {
 	m := templateValue.FindStringSubmatch(written)
 	given := root.key(m[1]).key(m[2])
 	if strings.HasPrefix(strings.ToLower(given.peek("type")), "secure") || m[1] == "parameters" && secretName.MatchString(m[2]) {
-		return value{tree: &tree{}}
+		return nothing()
 	}
 	if m[1] == "parameters" {
 		given = given.get("defaultValue")
@@ -97,7 +97,7 @@ func (c *conversion) batchJob(root value) {
 	}
 	v.get("taskFactory.type").take()
 	task := v.get(taskPaths...)
-	if len(task.keys) == 0 && len(task.children) > 0 {
+	if task.isList() {
 		for _, other := range task.list()[1:] {
 			c.dropTask(other)
 		}

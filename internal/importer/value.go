@@ -25,6 +25,11 @@ type tree struct {
 	taken    bool
 }
 
+// nothing is a place that the document does not have.
+func nothing() value { return value{tree: &tree{}} }
+
+func (t *tree) isList() bool { return len(t.keys) == 0 && len(t.children) > 0 }
+
 // Azure's own samples have comments in their JSON.
 var jsonComment = regexp.MustCompile(`(?m)^\s*//.*$`)
 
@@ -40,7 +45,7 @@ func parse(text []byte) (roots []value, err error) {
 		if root.peek("kind") == "List" {
 			root = root.get("items")
 		}
-		if len(root.keys) == 0 && len(root.children) > 0 {
+		if root.isList() {
 			roots = append(roots, root.list()...)
 		} else {
 			roots = append(roots, root)
@@ -110,14 +115,14 @@ func (v value) get(paths ...string) value {
 			return at
 		}
 	}
-	return value{tree: &tree{}}
+	return nothing()
 }
 
 func (v value) key(name string) value {
 	if i := slices.IndexFunc(v.keys, func(key string) bool { return strings.EqualFold(key, name) }); i >= 0 {
 		return v.child(i)
 	}
-	return value{tree: &tree{}}
+	return nothing()
 }
 
 func (t *tree) empty() bool {
