@@ -55,7 +55,7 @@ func (a *app) openCall(ctx context.Context, c *client.Client, j job.Job, request
 	var first inputOffset
 	err := call.server.call(ctx, http.MethodPut, call.path, node.JSONFrame(node.FrameRequest, request).Data, &first)
 	if err != nil {
-		if passing(err) {
+		if isTransient(err) {
 			call.close() // It may have been accepted.
 		}
 		return nil, err
@@ -70,7 +70,7 @@ func (a *app) openCall(ctx context.Context, c *client.Client, j job.Job, request
 }
 
 func (c *nodeCall) noteOutage(err error) {
-	lost := err != nil && passing(err)
+	lost := err != nil && isTransient(err)
 	if wasLost := c.serverLost.Swap(lost); lost && !wasLost && c.life.Err() == nil && c.started.Load() {
 		c.say("lost the server, and trying again for a minute; the command goes on meanwhile")
 	}

@@ -56,14 +56,14 @@ func (c *caller) do(ctx context.Context, method, path string, body []byte, read 
 		return read(reply)
 	}
 	switch err := try(); {
-	case err == nil || !passing(err):
+	case err == nil || !isTransient(err):
 		return err
 	case isStatus(err, http.StatusServiceUnavailable):
 		return persist(ctx, longestBusy, try)
 	case c.answered.Load():
-		return persist(ctx, outage, try)
+		return persist(ctx, longestOutage, try)
 	}
-	return persist(ctx, 2*time.Second, try)
+	return persist(ctx, briefOutage, try)
 }
 
 // call is an upload.Call.

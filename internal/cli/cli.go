@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -125,11 +124,6 @@ func (a *app) report(err error) {
 		}
 		_ = a.printJSON(map[string]any{"errors": fields}) // stderr has said it too
 	}
-}
-
-func isUnreachable(err error) bool {
-	_, is := errors.AsType[*url.Error](err)
-	return is
 }
 
 // remote makes a command that talks to a server.

@@ -94,11 +94,6 @@ func (a *app) putCluster(verb, short string) *cobra.Command {
 	return cmd
 }
 
-func isStatus(err error, status int) bool {
-	refusal, answered := errors.AsType[*client.Error](err)
-	return answered && refusal.Status == status
-}
-
 // clusterSpec lays the flags over the file or, without one, over the spec so far.
 func (a *app) clusterSpec(cmd *cobra.Command, file string, spec job.ClusterSpec) (job.ClusterSpec, error) {
 	if spec.Existing != "" {
@@ -140,7 +135,7 @@ func (a *app) clusterSpec(cmd *cobra.Command, file string, spec job.ClusterSpec)
 
 func (a *app) awaitCluster(ctx context.Context, c *client.Client, cluster job.Cluster, err error, wait bool) error {
 	start, said := time.Now(), ""
-	for pause := time.Duration(0); err == nil && wait && strings.HasSuffix(cluster.State, "ing"); pause = min(pause+pause/4+50*time.Millisecond, 5*time.Second) {
+	for pause := time.Duration(0); err == nil && wait && strings.HasSuffix(cluster.State, "ing"); pause = min(longer(pause), 5*time.Second) {
 		if line := cluster.State + ": " + cluster.Message; line != said {
 			said = line
 			a.say("%7.1fs  %s", time.Since(start).Seconds(), line)
@@ -149,7 +144,7 @@ func (a *app) awaitCluster(ctx context.Context, c *client.Client, cluster job.Cl
 			return exit(interrupted)
 		}
 		next := cluster
-		if err = persist(ctx, outage, func() (err error) { next, err = c.Cluster(ctx, cluster.Name); return err }); isStatus(err, http.StatusNotFound) && cluster.State == "deleting" {
+		if err = persist(ctx, longestOutage, func() (err error) { next, err = c.Cluster(ctx, cluster.Name); return err }); isStatus(err, http.StatusNotFound) && cluster.State == "deleting" {
 			cluster.State, cluster.Message, cluster.Nodes, err = "deleted", "deleted", new(0), nil
 		} else {
 			cluster = next

@@ -116,7 +116,7 @@ func isOutage(err error) bool {
 	_, ofDisk := errors.AsType[*fs.PathError](err)
 	_, ofRename := errors.AsType[*os.LinkError](err)
 	_, ofFile := errors.AsType[ofOneFile](err)
-	return err != nil && !ofDisk && !ofRename && !ofFile && passing(err)
+	return err != nil && !ofDisk && !ofRename && !ofFile && isTransient(err)
 }
 
 // exactName is the name that the node's disk had. Only Linux can hold one that is not text.
@@ -249,7 +249,7 @@ func (d *download) copyContent(ctx context.Context, f job.Output, out *os.File) 
 			return err
 		case n > 0:
 			lastArrival = time.Now()
-		case time.Since(lastArrival) > outage || sleep(ctx, 500*time.Millisecond) != nil:
+		case time.Since(lastArrival) > longestOutage || sleep(ctx, retryPause) != nil:
 			return err
 		}
 	}

@@ -2,46 +2,15 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/ebb/ebb/client"
 	"github.com/ebb/ebb/job"
 )
-
-// outage is how long a follower bears with a server that does not answer.
-const outage = time.Minute
-
-// passing reports whether an error may be gone on the next try.
-func passing(err error) bool {
-	refusal, answered := errors.AsType[*client.Error](err)
-	return !answered || refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
-}
-
-func persist(ctx context.Context, limit time.Duration, try func() error) error {
-	for end := time.Now().Add(limit); ; {
-		err := try()
-		if err == nil || !passing(err) || time.Now().After(end) {
-			return err
-		}
-		if err := sleep(ctx, 500*time.Millisecond); err != nil {
-			return err
-		}
-	}
-}
 
 // follower shows a job's events, its output, or both, until its nodes are gone.
 type follower struct {
@@ -64,7 +33,7 @@ func (f *follower) follow(ctx context.Context) error {
 	limit := time.Duration(0)
 	defer f.screen.live("")
 	lastNews := time.Now()
-	for pause := time.Duration(0); ; limit = outage {
+	for pause := time.Duration(0); ; limit = longestOutage {
 		var j job.Job
 		if err := persist(ctx, limit, func() (err error) { j, err = f.client.Job(ctx, f.id); return err }); err != nil {
 			return err
@@ -79,7 +48,7 @@ func (f *follower) follow(ctx context.Context) error {
 		if over {
 			return nil
 		}
-		pause = min(pause+pause/4+50*time.Millisecond, longestPause(time.Since(lastNews)))
+		pause = min(longer(pause), longestPause(time.Since(lastNews)))
 		if f.screen != nil && f.events {
 			f.screen.live("%s  %v  %s so far  %s", j.State, time.Since(j.CreatedAt).Round(time.Second), usd(j.CostUSD), j.Message)
 		}

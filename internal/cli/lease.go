@@ -46,7 +46,7 @@ func (a *app) keepRenewing(ctx context.Context, c *client.Client, id string) {
 		try, cancel := context.WithTimeout(ctx, 20*time.Second)
 		lease, err := c.Renew(try, id)
 		cancel()
-		if err != nil && !passing(err) {
+		if err != nil && !isTransient(err) {
 			a.say("warning: if this command is killed, the job goes on: %v", err)
 			return
 		}

@@ -56,11 +56,11 @@ func (a *app) send(ctx context.Context, c *client.Client, s *submission) (j job.
 	if s.leased {
 		submit = c.SubmitWithLease
 	}
-	err = persist(ctx, 2*time.Second, func() (err error) {
+	err = persist(ctx, briefOutage, func() (err error) {
 		j, err = submit(ctx, s.spec, key)
 		return err
 	})
-	if err != nil && passing(err) && s.key == "" {
+	if err != nil && isTransient(err) && s.key == "" {
 		a.say("the job may have been accepted; repeat with --key %s to be sure of only one", key)
 	}
 	for _, warning := range j.Warnings {
