@@ -17,6 +17,7 @@ type follower struct {
 	*app
 	client *client.Client
 	id     string
+	// events has it show the job's history as that grows.
 	events bool
 	// staysForHold has it follow a held job until the nodes are gone.
 	staysForHold bool
@@ -25,6 +26,7 @@ type follower struct {
 	logs   client.LogsOptions
 	// all, if set, takes the place of logs.
 	all *allLogs
+	// job is as the latest look found it.
 	job job.Job
 }
 
@@ -81,27 +83,36 @@ func longestPause(quietFor time.Duration) time.Duration {
 // reports whether there was anything new.
 func (f *follower) show(ctx context.Context, j job.Job, last bool) bool {
 	fresh := slices.DeleteFunc(slices.Clone(j.Events), func(e job.Event) bool { return slices.Contains(f.job.Events, e) })
-	before := slices.IndexFunc(fresh, func(e job.Event) bool { return e.Step == "submit" }) + 1
-	counted := j.Array != nil && f.job.Array != nil && *j.Array != *f.job.Array
-	linked := !maps.Equal(j.Links, f.job.Links) && !j.State.Final()
+	upToLaunch := slices.IndexFunc(fresh, func(e job.Event) bool { return e.Step == "submit" }) + 1
+	countsChanged := j.Array != nil && f.job.Array != nil && *j.Array != *f.job.Array
+	linksChanged := !maps.Equal(j.Links, f.job.Links) && !j.State.Final()
 	f.job = j
-	f.showEvents(fresh[:before])
-	if linked && f.events {
+	f.showEvents(fresh[:upToLaunch])
+	if linksChanged && f.events {
 		f.showLinks()
 	}
-	if counted && f.events {
+	if countsChanged && f.events {
 		f.say("%8s  %-10s  %d of %d indexes succeeded, %d failed", "", "watch", j.Array.Succeeded, j.Array.Total, j.Array.Failed)
 	}
 	offset := f.logs.Offset
 	if f.output != nil && j.Attempt > 0 && j.Attempt >= f.logs.Attempt {
-		limit := map[bool]time.Duration{true: 5 * time.Second}[last]
-		err := persist(ctx, limit, func() error { return f.fetchLogs(ctx, filesAtOnce) })
-		if err != nil && last && !f.outputLost() {
-			f.say("warning: some output could not be fetched; try `ebb logs %s`: %v", f.id, err)
-		}
+		f.showOutput(ctx, last)
 	}
-	f.showEvents(fresh[before:])
+	f.showEvents(fresh[upToLaunch:])
 	return len(fresh) > 0 || f.logs.Offset > offset
+}
+
+// showOutput leaves what it cannot fetch to the next look. Only the last look has to insist.
+func (f *follower) showOutput(ctx context.Context, last bool) {
+	fetch := func() error { return f.fetchLogs(ctx, filesAtOnce) }
+	if !last {
+		_ = fetch()
+		return
+	}
+	const patience = 5 * time.Second
+	if err := persist(ctx, patience, fetch); err != nil && !f.outputLost() {
+		f.say("warning: some output could not be fetched; try `ebb logs %s`: %v", f.id, err)
+	}
 }
 
 func (f *follower) showLinks() {
@@ -114,13 +125,14 @@ func (f *follower) showLinks() {
 }
 
 func (f *follower) showEvents(events []job.Event) {
+	if !f.events {
+		return
+	}
 	for _, e := range events {
-		if f.events && e.Step == "accept" {
+		if e.Step == "accept" {
 			e.Message += " as job " + f.id
 		}
-		if f.events {
-			f.say("%7.1fs  %-10s  %s", e.Time.Sub(f.job.CreatedAt).Seconds(), e.Step, e.Message)
-		}
+		f.say("%7.1fs  %-10s  %s", e.Time.Sub(f.job.CreatedAt).Seconds(), e.Step, e.Message)
 	}
 }
 
@@ -152,6 +164,7 @@ func (a *app) attach(ctx context.Context, c *client.Client, id string, withOutpu
 	return err
 }
 
+// conclude says how a job has ended and what it has cost. Its error carries the exit code.
 func (a *app) conclude(j job.Job) error {
 	fmt.Fprintf(a.err, "job %s %s: %s\n", plain(j.ID), a.screen.paint(j.State, plain(outcome(j))), plain(j.Message))
 	switch {
