@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,8 +49,8 @@ func (a *app) printClusters(all ...job.Cluster) {
 	a.table(rows)
 }
 
-// clusterFlags names the field that each flag sets.
-var clusterFlags = [][3]string{
+// clusterFlags are those that take a value.
+var clusterFlags = []fieldFlag{
 	{"target", "target", "a target on aks or azureml"},
 	{"existing", "existing", "use this node pool or compute, and never change or delete it"},
 	{"size", "size", "VM size"},
@@ -62,6 +63,11 @@ var clusterFlags = [][3]string{
 	{"ssh-key", "azureml.ssh_key", "azureml: that user's public key, or its file"},
 	{"password-secret", "azureml.password_secret", "azureml: the target's secret that holds that user's password"},
 	{"subnet", "azureml.subnet", "azureml: the resource id of a subnet"},
+}
+
+var clusterSwitches = []fieldFlag{
+	{"spot", "spot", "use spot nodes"},
+	{"public-ssh", "azureml.public_ssh", "azureml: open the nodes' SSH port to the internet"},
 }
 
 func (a *app) putCluster(verb, short string) *cobra.Command {
@@ -84,10 +90,11 @@ func (a *app) putCluster(verb, short string) *cobra.Command {
 		return a.awaitCluster(ctx, c, cluster, err, wait)
 	})
 	for _, flag := range clusterFlags {
-		cmd.Flags().String(flag[0], "", flag[2])
+		cmd.Flags().String(flag.name, "", flag.usage)
 	}
-	cmd.Flags().Bool("spot", false, "use spot nodes")
-	cmd.Flags().Bool("public-ssh", false, "azureml: open the nodes' SSH port to the internet")
+	for _, flag := range clusterSwitches {
+		cmd.Flags().Bool(flag.name, false, flag.usage)
+	}
 	cmd.Flags().StringArray("tag", nil, "a tag, as NAME=VALUE")
 	cmd.Flags().StringVarP(&file, "file", "f", "", "YAML or JSON with the cluster's fields; flags override them")
 	cmd.Flags().BoolVar(&wait, "wait", false, "show progress until it is ready")
@@ -104,21 +111,26 @@ func (a *app) clusterSpec(cmd *cobra.Command, file string, spec job.ClusterSpec)
 		if err != nil {
 			return spec, err
 		}
-		// A flag may yet give max_nodes.
 		spec, err = job.ParseCluster(data)
-		if problems, _ := errors.AsType[job.FieldErrors](err); len(problems) > 1 || len(problems) == 1 && problems[0].Field != "max_nodes" {
+		problems, _ := errors.AsType[job.FieldErrors](err)
+		flagMayMend := len(problems) == 1 && problems[0].Field == "max_nodes"
+		if len(problems) > 0 && !flagMayMend {
 			return spec, fmt.Errorf("in %s:\n%w", file, err)
 		}
 	}
 	fields := fieldsOf(spec)
-	for _, flag := range append(clusterFlags, [3]string{"spot", "spot"}, [3]string{"public-ssh", "azureml.public_ssh"}) {
-		if f := cmd.Flag(flag[0]); f.Changed {
-			value := f.Value.String()
-			if key, err := os.ReadFile(value); err == nil && flag[0] == "ssh-key" {
+	for _, flag := range slices.Concat(clusterFlags, clusterSwitches) {
+		given := cmd.Flag(flag.name)
+		if !given.Changed {
+			continue
+		}
+		value := given.Value.String()
+		if flag.name == "ssh-key" {
+			if key, err := os.ReadFile(value); err == nil {
 				value = string(key)
 			}
-			setField(fields, flag[1], value)
 		}
+		setField(fields, flag.field, value)
 	}
 	tags, _ := cmd.Flags().GetStringArray("tag") // defined above
 	for _, tag := range tags {

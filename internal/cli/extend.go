@@ -31,9 +31,9 @@ func (a *app) extend() *cobra.Command {
 		}
 		return a.show(j, err, func() { a.printLimits(j) })
 	})
-	for _, flag := range [][3]string{{"max-cost", "max_cost", "the new total, in US dollars"}, {"max-time", "max_time", "the new total, as in 36h"}} {
-		cmd.Flags().Func(flag[0], flag[2], func(text string) error {
-			limits[flag[1]] = text
+	for _, flag := range []fieldFlag{{"max-cost", "max_cost", "the new total, in US dollars"}, {"max-time", "max_time", "the new total, as in 36h"}} {
+		cmd.Flags().Func(flag.name, flag.usage, func(text string) error {
+			limits[flag.field] = text
 			return nil
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ebb/ebb/internal/document"
@@ -38,10 +39,14 @@ func (f *specFile) loadMatrix() job.FieldErrors {
 // forgetDerivedArray lets a matrix that a flag has changed have all of its rows.
 func (f *specFile) forgetDerivedArray(fields map[string]any) {
 	changed := slices.ContainsFunc(f.sets, func(set string) bool { return strings.HasPrefix(set, "matrix") })
-	var last int
-	if _, err := fmt.Sscanf(f.spec.Array+"\n", "0-%d\n", &last); err == nil && changed {
-		if f.spec.Matrix.Row(last) != nil && f.spec.Matrix.Row(last+1) == nil {
-			delete(fields, "array")
-		}
+	if changed && arrayIsWholeMatrix(f.spec) {
+		delete(fields, "array")
 	}
+}
+
+// arrayIsWholeMatrix is true of the array that the parser gives a spec which has only a matrix.
+func arrayIsWholeMatrix(spec job.Spec) bool {
+	end, fromZero := strings.CutPrefix(spec.Array, "0-")
+	last, err := strconv.Atoi(end)
+	return fromZero && err == nil && spec.Matrix.Row(last) != nil && spec.Matrix.Row(last+1) == nil
 }

@@ -10,15 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/spf13/cobra"
 
 	"github.com/ebb/ebb/client"
-	"github.com/ebb/ebb/internal/advice"
-	"github.com/ebb/ebb/internal/catalog"
 	"github.com/ebb/ebb/internal/document"
-	"github.com/ebb/ebb/internal/importer"
 	"github.com/ebb/ebb/job"
 )
 
@@ -33,88 +27,6 @@ type specFile struct {
 	spec      job.Spec
 	// notes say what became of the options of a Slurm script.
 	notes []string
-}
-
-// specFlags are the fields that have a flag of their own.
-var specFlags = [][2]string{
-	{"name", "a label"}, {"target", "where to run; several are tried in order"}, {"cluster", "a named cluster to run on"},
-	{"size", "VM size; several are tried in order"}, {"gpus", "GPUs per node, as in A100:8"}, {"cpus", "cores per node, at least"},
-	{"memory", "memory per node, at least, as in 128GB"}, {"nodes", "how many nodes"}, {"ppn", "processes per node"},
-	{"launcher", "each, mpi, torch, dask or slurm"}, {"image", "container image"}, {"workdir", "folder to copy to the nodes"}, {"outputs", "globs of files to keep, with commas between"},
-	{"checkpoint", "globs of files to save as the job runs, and to put back in a later attempt"},
-	{"matrix", "CSV file with a row of variables for each index"},
-	{"spot", "never, prefer or only"}, {"max-time", "limit on the run, as in 90m"}, {"max-idle", "limit on the time for which all nodes may be idle"},
-	{"max-cost", "limit in US dollars"}, {"project", "budget to draw on"},
-}
-
-// flags also has the command take its spec as FILE, as -- COMMAND, or as both.
-func (f *specFile) flags(cmd *cobra.Command) *cobra.Command {
-	f.addFlags(cmd)
-	return f.takeArgsAfter(0, cmd)
-}
-
-func (f *specFile) addFlags(cmd *cobra.Command) {
-	for _, flag := range specFlags {
-		cmd.Flags().Func(flag[0], flag[1], func(text string) (err error) {
-			if (flag[0] == "workdir" || flag[0] == "matrix") && text != "" { // not relative to the file
-				text, err = filepath.Abs(text)
-			}
-			f.addFlag(strings.ReplaceAll(flag[0], "-", "_"), text)
-			return err
-		})
-	}
-	for _, flag := range [][3]string{{"env", "env.", "a variable, as NAME=VALUE"}, {"set", "", "override any field, as in keep_warm=10m or aks.pull_policy=Always"}} {
-		cmd.Flags().Func(flag[0], flag[2], func(text string) error {
-			f.sets = append(f.sets, flag[1]+text)
-			return nil
-		})
-	}
-	cmd.Flags().SortFlags = false
-}
-
-// takeCommand sets run to what follows --, and returns the arguments before that.
-func (f *specFile) takeCommand(cmd *cobra.Command, args []string) []string {
-	dash := cmd.ArgsLenAtDash()
-	switch {
-	case dash < 0 || dash == len(args):
-		return args
-	case len(args) == dash+1: // A single word is a script, as it is for ssh.
-		f.sets = append(f.sets, "run="+args[dash])
-	default:
-		f.sets = append(f.sets, "run="+importer.Script(args[dash:]))
-	}
-	return args[:dash]
-}
-
-// takeArgsAfter leaves that many arguments to the command itself.
-func (f *specFile) takeArgsAfter(own int, cmd *cobra.Command) *cobra.Command {
-	cmd.Use += " [flags] [FILE] [-- COMMAND...]"
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		files := f.takeCommand(cmd, args)
-		if noSpec := len(args) == own && len(f.sets) == 0; noSpec || len(files) < own {
-			return fmt.Errorf("usage: %s", cmd.UseLine())
-		}
-		files = files[own:]
-		if len(files) > 1 {
-			return fmt.Errorf("usage: %s\nput -- before a command", cmd.UseLine())
-		}
-		f.name = strings.Join(files, "")
-		return nil
-	}
-	return cmd
-}
-
-// addFlag has a repeated flag replace the one before, unless files would then go unsaved.
-func (f *specFile) addFlag(field, text string) {
-	earlier := slices.IndexFunc(f.sets, func(set string) bool { return strings.HasPrefix(set, field+"=") })
-	if addsUp := field == "outputs" || field == "checkpoint"; !addsUp || earlier < 0 || text == "" {
-		f.sets = append(f.sets, field+"="+text)
-		return
-	}
-	before, _ := flagValue(field, strings.TrimPrefix(f.sets[earlier], field+"=")).([]string)
-	more, _ := flagValue(field, text).([]string)
-	both, _ := json.Marshal(append(before, more...)) // it holds only text
-	f.sets[earlier] = field + "=" + string(both)
 }
 
 // readDocument takes "-" for stdin.
@@ -175,7 +87,10 @@ func (a *app) readSpec(f *specFile) error {
 func (f *specFile) read(stdin io.Reader) (err error) {
 	if f.name == "" {
 		f.name, f.data = "the flags", []byte("{}")
-	} else if f.data, err = readDocument(f.name, stdin); errors.Is(err, fs.ErrNotExist) {
+		return f.parse()
+	}
+	f.data, err = readDocument(f.name, stdin)
+	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w\nto run a command with no file, put -- before it", err)
 	} else if err != nil {
 		return err
@@ -216,6 +131,7 @@ func (f *specFile) overrides(field string) bool {
 	return slices.ContainsFunc(f.sets, func(set string) bool { return strings.HasPrefix(set, field+"=") })
 }
 
+// override lays the flags over the spec, and parses the result. An empty value removes a field.
 func (f *specFile) override() job.FieldErrors {
 	fields := fieldsOf(f.spec)
 	f.forgetDerivedArray(fields)
@@ -267,30 +183,4 @@ func (f *specFile) explain(err error) error {
 		return f.located(unlocated(refusal.Errors))
 	}
 	return err
-}
-
-func (a *app) validate() *cobra.Command {
-	var f specFile
-	var allowRetired bool
-	cmd := f.flags(&cobra.Command{
-		Use: "validate", Short: "Check a spec, with no server",
-		RunE: func(*cobra.Command, []string) error {
-			err := a.readSpec(&f)
-			problems, isSpec := errors.AsType[job.FieldErrors](err)
-			if err != nil && !isSpec {
-				return err
-			}
-			for _, name := range f.spec.Size {
-				if size, _ := catalog.Lookup(name); size.Retired(time.Now()) && !allowRetired {
-					problems = append(problems, job.FieldError{Field: "size", Message: size.RetiredText()})
-				}
-			}
-			for _, warning := range advice.Warnings(f.spec) {
-				a.say("warning: %s", warning)
-			}
-			return a.show(f.spec, f.located(problems), func() { a.print("%s is valid", f.name) })
-		},
-	})
-	cmd.Flags().BoolVar(&allowRetired, "allow-retired-sizes", false, "accept retired sizes, as a target may")
-	return cmd
 }
