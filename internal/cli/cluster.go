@@ -22,7 +22,10 @@ func (a *app) cluster() *cobra.Command {
 	var wait bool
 	remove := a.remote("delete NAME", "Delete a cluster that no job uses", 1, func(ctx context.Context, c *client.Client, args []string) error {
 		cluster, err := c.DeleteCluster(ctx, args[0])
-		return a.awaitCluster(ctx, c, cluster, err, wait)
+		if err == nil && wait {
+			cluster, err = a.awaitCluster(ctx, c, cluster)
+		}
+		return a.concludeCluster(cluster, err)
 	})
 	remove.Flags().BoolVar(&wait, "wait", false, "wait until it is gone")
 	cmd.AddCommand(a.putCluster("create", "Make a cluster, from flags or a file"), a.putCluster("update", "Change a cluster's limits, idle time, tags or description"), remove,
@@ -87,7 +90,10 @@ func (a *app) putCluster(verb, short string) *cobra.Command {
 			return err
 		}
 		cluster, err := c.PutCluster(ctx, args[0], spec)
-		return a.awaitCluster(ctx, c, cluster, err, wait)
+		if err == nil && wait {
+			cluster, err = a.awaitCluster(ctx, c, cluster)
+		}
+		return a.concludeCluster(cluster, err)
 	})
 	for _, flag := range clusterFlags {
 		cmd.Flags().String(flag.name, "", flag.usage)
@@ -145,24 +151,41 @@ func (a *app) clusterSpec(cmd *cobra.Command, file string, spec job.ClusterSpec)
 	return spec, nil
 }
 
-func (a *app) awaitCluster(ctx context.Context, c *client.Client, cluster job.Cluster, err error, wait bool) error {
+// awaitCluster shows progress until the cluster has settled.
+func (a *app) awaitCluster(ctx context.Context, c *client.Client, cluster job.Cluster) (job.Cluster, error) {
+	const longestPause = 5 * time.Second
 	start, said := time.Now(), ""
-	for pause := time.Duration(0); err == nil && wait && strings.HasSuffix(cluster.State, "ing"); pause = min(longer(pause), 5*time.Second) {
+	for pause := time.Duration(0); isChanging(cluster); pause = min(longer(pause), longestPause) {
 		if line := cluster.State + ": " + cluster.Message; line != said {
 			said = line
 			a.say("%7.1fs  %s", time.Since(start).Seconds(), line)
 		}
 		if sleep(ctx, pause) != nil {
-			return exit(interrupted)
+			return cluster, exit(interrupted)
 		}
-		next := cluster
-		if err = persist(ctx, longestOutage, func() (err error) { next, err = c.Cluster(ctx, cluster.Name); return err }); isStatus(err, http.StatusNotFound) && cluster.State == "deleting" {
-			cluster.State, cluster.Message, cluster.Nodes, err = "deleted", "deleted", new(0), nil
-		} else {
-			cluster = next
+		var next job.Cluster
+		err := persist(ctx, longestOutage, func() (err error) {
+			next, err = c.Cluster(ctx, cluster.Name)
+			return err
+		})
+		if isStatus(err, http.StatusNotFound) && cluster.State == "deleting" {
+			cluster.State, cluster.Message, cluster.Nodes = "deleted", "deleted", new(0)
+			return cluster, nil
+		} else if err != nil {
+			return cluster, err
 		}
+		cluster = next
 	}
-	if err = a.show(cluster, err, func() { a.printClusters(cluster) }); err != nil {
+	return cluster, nil
+}
+
+func isChanging(cluster job.Cluster) bool {
+	return cluster.State == "creating" || cluster.State == "updating" || cluster.State == "deleting"
+}
+
+// concludeCluster shows what a request has made of a cluster, and fails if that has failed.
+func (a *app) concludeCluster(cluster job.Cluster, requestErr error) error {
+	if err := a.show(cluster, requestErr, func() { a.printClusters(cluster) }); err != nil {
 		return err
 	}
 	switch cluster.State {

@@ -28,20 +28,12 @@ func (a *app) dask() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var signed job.Credentials
-		for waited := time.Duration(0); ; waited += 300 * time.Millisecond {
-			if signed, err = c.Credentials(ctx, args[0], request); err != nil {
-				return err
-			} else if signed.Certificate != "" {
-				break
-			} else if waited == 3*time.Second {
-				a.say("waiting for the cluster and its workers; `ebb status %s` shows how far they are", args[0])
-			}
-			if sleep(ctx, min(max(waited/10, 300*time.Millisecond), 5*time.Second)) != nil {
-				return exit(interrupted)
-			}
+		signed, err := a.awaitCertificate(ctx, c, args[0], request)
+		if err != nil {
+			return err
 		}
-		if dir, err = filepath.Abs(cmp.Or(dir, "dask-"+args[0])); err != nil {
+		dir, err = filepath.Abs(cmp.Or(dir, "dask-"+args[0]))
+		if err != nil {
 			return err
 		}
 		file := func(name string) string { return filepath.Join(dir, name+".pem") }
@@ -53,6 +45,26 @@ func (a *app) dask() *cobra.Command {
 	})
 	cmd.Flags().StringVarP(&dir, "dir", "o", "", "folder for the key and the certificates (default dask-ID)")
 	return cmd
+}
+
+// awaitCertificate repeats the request, ever more slowly, until the scheduler has signed it.
+func (a *app) awaitCertificate(ctx context.Context, c *client.Client, id string, request []byte) (job.Credentials, error) {
+	const shortestPause, longestPause = 300 * time.Millisecond, 5 * time.Second
+	// A scheduler that is up has signed within this many tries.
+	const quickTries = 10
+	for try := 0; ; try++ {
+		signed, err := c.Credentials(ctx, id, request)
+		if err != nil || signed.Certificate != "" {
+			return signed, err
+		}
+		if try == quickTries {
+			a.say("waiting for the cluster and its workers; `ebb status %s` shows how far they are", id)
+		}
+		pause := shortestPause * time.Duration(max(try, quickTries)) / quickTries
+		if sleep(ctx, min(pause, longestPause)) != nil {
+			return signed, exit(interrupted)
+		}
+	}
 }
 
 // newRequest makes a key, which never leaves this computer, and a request for its certificate.
