@@ -14,7 +14,7 @@ import (
 func (a *app) cancel() *cobra.Command {
 	var mine bool
 	cmd := a.remote("cancel JOB...", "Stop jobs, or end their warm period or their hold", 0, func(ctx context.Context, c *client.Client, words []string) error {
-		ids, failures := a.jobsToCancel(ctx, c, words, mine)
+		ids, failures := jobsToCancel(ctx, c, words, mine)
 		canceled := job.Page{Jobs: []job.Job{}}
 		// The others bill on, so one failure does not stop the rest.
 		for _, id := range ids {
@@ -46,9 +46,9 @@ func (a *app) cancel() *cobra.Command {
 }
 
 // jobsToCancel has one's own newest first, so that none starts on the nodes that an older one gives up.
-func (a *app) jobsToCancel(ctx context.Context, c *client.Client, words []string, mine bool) (ids []string, failures error) {
+func jobsToCancel(ctx context.Context, c *client.Client, words []string, mine bool) (ids []string, failures error) {
 	for _, word := range words {
-		id, err := a.findJob(ctx, c, word)
+		id, err := findJob(ctx, c, word)
 		if failures = errors.Join(failures, err); err == nil {
 			ids = append(ids, id)
 		}

@@ -79,7 +79,7 @@ func (a *app) gather(ctx context.Context, c *client.Client, f *specFile) (paths 
 		if !isJob {
 			continue
 		}
-		id, err := a.findJob(ctx, c, word)
+		id, err := findJob(ctx, c, word)
 		if err != nil {
 			return nil, 0, f.blame(ctx, &localPath{field: "inputs." + to}, err)
 		}

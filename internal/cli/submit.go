@@ -18,6 +18,7 @@ import (
 	"github.com/ebb/ebb/job"
 )
 
+// submission is a spec, with the flags that say how to submit it.
 type submission struct {
 	specFile
 	key             string
@@ -40,15 +41,16 @@ func (s *submission) addFlags(cmd *cobra.Command) {
 
 // send always uses a key, so that it can try again after a lost reply.
 func (a *app) send(ctx context.Context, c *client.Client, s *submission) (j job.Job, err error) {
-	for ids, words := range map[*[]string][]string{&s.spec.After: s.after, &s.spec.AfterAny: s.afterAny} {
-		for _, word := range words {
-			id, err := a.findJob(ctx, c, word)
-			if err != nil {
-				return j, err
-			}
-			*ids = append(*ids, id)
-		}
+	after, err := findJobs(ctx, c, s.after)
+	if err != nil {
+		return j, err
 	}
+	afterAny, err := findJobs(ctx, c, s.afterAny)
+	if err != nil {
+		return j, err
+	}
+	s.spec.After = append(s.spec.After, after...)
+	s.spec.AfterAny = append(s.spec.AfterAny, afterAny...)
 	if err := a.upload(ctx, c, s); err != nil {
 		return j, err
 	}
