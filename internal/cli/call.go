@@ -71,7 +71,8 @@ func (a *app) openCall(ctx context.Context, c *client.Client, j job.Job, request
 
 func (c *nodeCall) noteOutage(err error) {
 	lost := err != nil && isTransient(err)
-	if wasLost := c.serverLost.Swap(lost); lost && !wasLost && c.life.Err() == nil && c.started.Load() {
+	wasLost := c.serverLost.Swap(lost)
+	if lost && !wasLost && c.life.Err() == nil && c.started.Load() {
 		c.say("lost the server, and trying again for a minute; the command goes on meanwhile")
 	}
 }

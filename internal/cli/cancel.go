@@ -19,7 +19,8 @@ func (a *app) cancel() *cobra.Command {
 		// The others bill on, so one failure does not stop the rest.
 		for _, id := range ids {
 			j, err := c.Cancel(ctx, id)
-			if failures = errors.Join(failures, err); err == nil {
+			failures = errors.Join(failures, err)
+			if err == nil {
 				canceled.Jobs = append(canceled.Jobs, j)
 			}
 		}
@@ -49,7 +50,8 @@ func (a *app) cancel() *cobra.Command {
 func jobsToCancel(ctx context.Context, c *client.Client, words []string, mine bool) (ids []string, failures error) {
 	for _, word := range words {
 		id, err := findJob(ctx, c, word)
-		if failures = errors.Join(failures, err); err == nil {
+		failures = errors.Join(failures, err)
+		if err == nil {
 			ids = append(ids, id)
 		}
 	}

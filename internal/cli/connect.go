@@ -20,8 +20,12 @@ func (a *app) connect() (*client.Client, error) {
 	chosen := server{URL: a.getenv("EBB_URL"), Key: a.getenv("EBB_KEY")}
 	if chosen.URL == "" {
 		data, err := os.ReadFile(filepath.Join(a.devDir(), endpointFile))
-		if err != nil || json.Unmarshal(data, &chosen) != nil {
-			if chosen, err = a.remembered(); err != nil {
+		if err == nil {
+			err = json.Unmarshal(data, &chosen)
+		}
+		if err != nil {
+			chosen, err = a.remembered()
+			if err != nil {
 				return nil, err
 			}
 			chosen.Key = cmp.Or(a.getenv("EBB_KEY"), chosen.Key)

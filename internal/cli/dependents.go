@@ -46,7 +46,9 @@ func (a *app) retryDependents(ctx context.Context, c *client.Client, old job.Job
 		if err != nil {
 			return ids, fmt.Errorf("job %s was submitted, but its dependent %s was not: %w", newID, j.ID, err)
 		}
-		if replaced[j.ID], ids = again.ID, append(ids, again.ID); !a.json {
+		replaced[j.ID] = again.ID
+		ids = append(ids, again.ID)
+		if !a.json {
 			a.print("%s", again.ID)
 		}
 	}
@@ -64,7 +66,8 @@ func earlierTries(ctx context.Context, c *client.Client, old job.Job, newID stri
 		if old.Spec.Origin.Job == "" {
 			return replaced, oldest, nil
 		}
-		if old, err = c.Job(ctx, old.Spec.Origin.Job); isStatus(err, http.StatusNotFound) {
+		old, err = c.Job(ctx, old.Spec.Origin.Job)
+		if isStatus(err, http.StatusNotFound) {
 			return replaced, oldest, nil
 		} else if err != nil {
 			return nil, "", err
@@ -74,20 +77,24 @@ func earlierTries(ctx context.Context, c *client.Client, old job.Job, newID stri
 
 // jobsAfter lists those that were submitted after one, oldest first. Ids sort by time.
 func jobsAfter(ctx context.Context, c *client.Client, id string) (jobs []job.Job, err error) {
-	for o := (client.JobsOptions{Limit: 200}); ; {
+	const pageSize = 200
+	o := client.JobsOptions{Limit: pageSize}
+	for {
 		page, err := c.Jobs(ctx, o)
 		if err != nil {
 			return nil, err
 		}
 		jobs = append(jobs, slices.DeleteFunc(page.Jobs, func(j job.Job) bool { return j.ID <= id })...)
-		if o.Cursor = page.Next; o.Cursor <= id {
+		o.Cursor = page.Next
+		if o.Cursor <= id { // A cursor is an id too, and is empty after the last page.
 			slices.Reverse(jobs)
 			return jobs, nil
 		}
 	}
 }
 
-// repointed also has the job wait for each new one whose outputs it takes.
+// repointed returns the spec with the new jobs in the place of the old.
+// It also has the job wait for each new one whose outputs it takes.
 func repointed(spec job.Spec, replaced map[string]string) (_ job.Spec, changed bool) {
 	spec.After, spec.AfterAny, spec.Inputs = slices.Clone(spec.After), slices.Clone(spec.AfterAny), maps.Clone(spec.Inputs)
 	for _, parents := range [][]string{spec.After, spec.AfterAny} {

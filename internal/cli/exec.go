@@ -53,7 +53,11 @@ func (a *app) exec() *cobra.Command {
 		return a.concludeCall(*call.result)
 	})
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
+		beforeDash := cmd.ArgsLenAtDash()
+		if beforeDash < 0 {
+			beforeDash = len(args)
+		}
+		if beforeDash != 1 {
 			return fmt.Errorf("usage: %s\nput -- between the job and the command", cmd.UseLine())
 		}
 		return nil

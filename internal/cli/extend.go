@@ -42,12 +42,13 @@ func (a *app) extend() *cobra.Command {
 
 // awaitExtension returns once the nodes of a running job have the new limit.
 func awaitExtension(ctx context.Context, c *client.Client, j job.Job) (_ job.Job, err error) {
-	const patience = 3 * time.Minute
+	const patience, shortestPause, longestPause = 3 * time.Minute, 100 * time.Millisecond, 3 * time.Second
 	for began := time.Now(); j.Extending && err == nil; {
 		if time.Since(began) > patience {
 			return j, fmt.Errorf("the nodes still have the old limit, since Azure has yet to move the backstop; ebb keeps trying, and `ebb status %s` shows how that goes", j.ID)
 		}
-		if err = sleep(ctx, min(time.Since(began)/2+100*time.Millisecond, 3*time.Second)); err == nil {
+		err = sleep(ctx, min(shortestPause+time.Since(began)/2, longestPause))
+		if err == nil {
 			j, err = c.Job(ctx, j.ID)
 		}
 	}
@@ -68,7 +69,8 @@ func (a *app) printLimits(j job.Job) {
 	}
 }
 
+var limitNames = map[job.Reason]string{job.ReasonMaxTime: "max_time", job.ReasonMaxCost: "max_cost", job.ReasonBudget: "what it has reserved of its budget"}
+
 func describeLimit(limit job.Limit) string {
-	name := map[job.Reason]string{job.ReasonMaxTime: "max_time", job.ReasonMaxCost: "max_cost", job.ReasonBudget: "what it has reserved of its budget"}[limit.Reason]
-	return limit.At.Local().Format(time.DateTime) + ", for " + name
+	return limit.At.Local().Format(time.DateTime) + ", for " + limitNames[limit.Reason]
 }

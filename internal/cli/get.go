@@ -11,12 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebb/ebb/internal/node"
-
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/spf13/cobra"
 
 	"github.com/ebb/ebb/client"
+	"github.com/ebb/ebb/internal/node"
 	"github.com/ebb/ebb/job"
 )
 
@@ -50,7 +49,8 @@ func (a *app) get() *cobra.Command {
 			return errors.New("-o takes a folder; `ebb exec JOB -- cat FILE` prints a live job's file")
 		}
 		defer a.warnOfMissing(j)
-		if g.dir = cmp.Or(g.dir, "outputs-"+j.ID); g.list {
+		g.dir = cmp.Or(g.dir, "outputs-"+j.ID)
+		if g.list {
 			g.dir = ""
 		}
 		got, err := g.get(ctx, c, j, args[1:])
@@ -90,7 +90,8 @@ func (g getting) get(ctx context.Context, c *client.Client, j job.Job, wanted []
 		return live, liveErr
 	}
 	// Under the same paths, the kept outputs are the head's.
-	kept, err := gotten{Outputs: []job.Output{}}, error(nil)
+	kept := gotten{Outputs: []job.Output{}}
+	var err error
 	if g.node == 0 {
 		kept, err = outputsWithTargets(ctx, c, j.ID, wanted)
 	}
@@ -198,7 +199,8 @@ func outputsOf(ctx context.Context, c *client.Client, id string, wanted []string
 		}
 		got.Outputs = append(got.Outputs, slices.DeleteFunc(page.Outputs, unwanted)...)
 		got.Others = append(got.Others, slices.DeleteFunc(page.Others, unwanted)...)
-		if cursor = page.Next; cursor == "" {
+		cursor = page.Next
+		if cursor == "" {
 			return got, nil
 		}
 	}

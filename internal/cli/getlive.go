@@ -48,7 +48,8 @@ func (a *app) getLive(ctx context.Context, c *client.Client, j job.Job, request 
 		return l.got, err
 	}
 	defer l.root.Close()
-	if err = cmp.Or(err, l.write(ctx, nil, l.links)); err == nil {
+	err = cmp.Or(err, l.write(ctx, nil, l.links))
+	if err == nil {
 		a.say("wrote %s from node %d of job %s to %s (%s)", counted(len(l.got.Outputs), "file"), request.Node, j.ID, dir, size(l.progress.done))
 	}
 	return l.got, err
@@ -136,7 +137,8 @@ func (l *liveFiles) takeFile(f job.Output) error {
 	if broken != nil {
 		return fmt.Errorf("%s did not arrive whole: %v", f.Path, broken) //nolint:errorlint // It must not pass for the end of the files.
 	}
-	if l.note(f, failure); failure == nil && trailer.Changed {
+	l.note(f, failure)
+	if failure == nil && trailer.Changed {
 		l.say("warning: the job wrote to %s while it was read", f.Path)
 	}
 	return nil

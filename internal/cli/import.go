@@ -45,7 +45,8 @@ func (a *app) importFiles() *cobra.Command {
 // printSpec writes YAML in the order of the fields, without what the parser fills in.
 func (a *app) printSpec(spec job.Spec) error {
 	defaults, _ := job.Parse([]byte("run: x")) // valid
-	if spec.MaxWait = 0; spec.MaxTime == defaults.MaxTime {
+	spec.MaxWait = 0                           // No importer sets it.
+	if spec.MaxTime == defaults.MaxTime {
 		spec.MaxTime = 0
 	}
 	data, _ := json.Marshal(spec) // a Spec is plain data

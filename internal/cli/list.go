@@ -20,9 +20,10 @@ func (a *app) list() *cobra.Command {
 		}
 		if mine {
 			me, err := whoAmI(ctx, c)
-			if o.User = me.Name; err != nil {
+			if err != nil {
 				return err
 			}
+			o.User = me.Name
 		}
 		all, err := listJobs(ctx, c, o)
 		return a.show(all, err, func() {
@@ -30,7 +31,8 @@ func (a *app) list() *cobra.Command {
 			for _, j := range all.Jobs {
 				rows = append(rows, []any{j.ID, j.Spec.Name, outcome(j), j.Size, j.Spec.Nodes, usd(j.CostUSD), released(j), j.CreatedAt.Local().Format(time.DateTime), j.SubmittedBy})
 			}
-			if a.table(rows); all.Next != "" {
+			a.table(rows)
+			if all.Next != "" {
 				a.say("there may be more: add --cursor %s", all.Next)
 			}
 		})
@@ -56,7 +58,9 @@ func listJobs(ctx context.Context, c *client.Client, o client.JobsOptions) (job.
 		if err != nil {
 			return all, err
 		}
-		if all.Jobs, all.Next, o.Cursor = append(all.Jobs, page.Jobs...), page.Next, page.Next; page.Next == "" {
+		all.Jobs = append(all.Jobs, page.Jobs...)
+		all.Next, o.Cursor = page.Next, page.Next
+		if page.Next == "" {
 			break
 		}
 	}

@@ -35,7 +35,8 @@ func (a *app) start(ctx context.Context, start starter, o stack.Options) (*stack
 func (a *app) server(use, short, dir string, port int, o *stack.Options, start starter) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: exactly(0), RunE: func(cmd *cobra.Command, _ []string) error {
 		o.Key, o.SimKey = a.getenv("EBB_KEY"), a.getenv("EBB_SIM_KEY")
-		if o.Log = slog.New(slog.NewTextHandler(a.err, nil)); a.json {
+		o.Log = slog.New(slog.NewTextHandler(a.err, nil))
+		if a.json {
 			o.Log = slog.New(slog.NewJSONHandler(a.err, nil))
 		}
 		s, err := a.start(cmd.Context(), start, *o)
@@ -76,7 +77,8 @@ func (a *app) dev() *cobra.Command {
 				return nil, errors.New("--user needs a name, other than key")
 			}
 			// Only the flag can mean real Azure: a variable is too easily left set.
-			o.Simulate, o.Config = o.Simulate || o.Config == "", cmp.Or(o.Config, a.getenv("EBB_CONFIG"))
+			o.Simulate = o.Simulate || o.Config == ""
+			o.Config = cmp.Or(o.Config, a.getenv("EBB_CONFIG"))
 			return stack.Dev(ctx, o)
 		})
 	cmd.Flags().StringVar(&o.SimURL, "sim", "", "URL of a running ebb sim, whose key is EBB_SIM_KEY or EBB_KEY")
@@ -91,7 +93,8 @@ func (a *app) sim() *cobra.Command {
 	var azurite string
 	cmd := a.server("sim", "Run the Azure simulator alone, so that it outlives `ebb dev`", defaultDir+"-sim", 7072, &stack.Options{},
 		func(_ context.Context, o stack.Options) (*stack.Stack, error) {
-			if o.SimKey = ""; azurite != "" {
+			o.SimKey = ""
+			if azurite != "" {
 				account, err := storage.FromConnectionString(azurite)
 				if err != nil {
 					return nil, fmt.Errorf("--azurite %w", err)

@@ -77,7 +77,8 @@ func (a *app) login() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "login URL", Short: "Remember a server, and sign in to it by `az login` or with the key in EBB_KEY", Args: exactly(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if s.URL, s.Key = args[0], a.getenv("EBB_KEY"); !isServerURL(s.URL) {
+			s.URL, s.Key = args[0], a.getenv("EBB_KEY")
+			if !isServerURL(s.URL) {
 				return errors.New("the URL must look like https://NAME.azurewebsites.net")
 			}
 			c := a.clientFor(s)

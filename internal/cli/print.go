@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -25,10 +26,12 @@ func plain(text string) string {
 	return out.String()
 }
 
+// say writes a line of progress or advice to stderr.
 func (a *app) say(format string, args ...any) {
 	fmt.Fprintln(a.err, plain(fmt.Sprintf(format, args...)))
 }
 
+// print writes a line of the result to stdout.
 func (a *app) print(format string, args ...any) {
 	fmt.Fprintln(a.out, plain(fmt.Sprintf(format, args...)))
 }
@@ -52,12 +55,14 @@ var unescapedControl = regexp.MustCompile(`[\x{7f}-\x{9f}\x{61c}\x{200e}\x{200f}
 
 // show prints v as JSON, or has asText print it, unless there is an error.
 func (a *app) show(v any, err error, asText func()) error {
-	if err == nil && a.json {
+	switch {
+	case err != nil:
+		return err
+	case a.json:
 		return a.printJSON(v)
-	} else if err == nil {
-		asText()
 	}
-	return err
+	asText()
+	return nil
 }
 
 func (a *app) table(rows [][]any) {
@@ -65,9 +70,7 @@ func (a *app) table(rows [][]any) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = plain(fmt.Sprint(cell)); cells[i] == "" {
-				cells[i] = "-"
-			}
+			cells[i] = cmp.Or(plain(fmt.Sprint(cell)), "-")
 		}
 		fmt.Fprintln(out, strings.Join(cells, "\t"))
 	}

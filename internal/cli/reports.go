@@ -64,7 +64,7 @@ func (a *app) pools() *cobra.Command {
 			rows, more := [][]any{{"POOL", "TARGET", "SIZE", "NODES", "PER HOUR", "STATE", "WHY"}}, ""
 			for _, p := range report.Pools {
 				rows = append(rows, []any{p.Name, p.Target, p.Size, p.Nodes, usd(p.USDPerHour), p.State, p.Why})
-				if p.USDPerHour == nil && p.Nodes > 0 || len(report.Errors) > 0 {
+				if unpriced := p.USDPerHour == nil && p.Nodes > 0; unpriced || len(report.Errors) > 0 {
 					more = "at least "
 				}
 			}
@@ -87,7 +87,8 @@ func (a *app) sweep() *cobra.Command {
 			for _, action := range report.Actions {
 				rows = append(rows, []any{action.Action, action.Kind, action.Name, action.Why})
 			}
-			if a.table(rows); dryRun {
+			a.table(rows)
+			if dryRun {
 				a.print("dry run: nothing was changed")
 			}
 		}), report.Errors)

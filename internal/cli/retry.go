@@ -23,7 +23,8 @@ func (a *app) retry() *cobra.Command {
 			return err
 		}
 		j, err := a.send(ctx, c, &s)
-		if a.submitted = j.ID; err != nil {
+		a.submitted = j.ID
+		if err != nil {
 			return err
 		}
 		if !a.json {

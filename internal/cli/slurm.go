@@ -58,12 +58,21 @@ func (a *app) runSlurmCommand(ctx context.Context, name string, args []string) e
 	// Programs read what these commands print, so ebb's own remarks and progress stay out of it.
 	quiet := &app{getenv: a.getenv, in: a.in, out: io.Discard, err: io.Discard}
 	session := slurmcli.Session{Server: &slurmServer{app: quiet}, Environ: os.Environ(), In: a.in, Out: a.out, Err: a.err, Remarks: a.err}
-	out, outErr := os.Stdout.Stat()
-	remarks, remarksErr := os.Stderr.Stat()
-	if readTogether := outErr == nil && remarksErr == nil && os.SameFile(out, remarks) && out.Mode()&os.ModeCharDevice == 0; readTogether {
+	if streamsAreReadTogether() {
 		session.Remarks = io.Discard
 	}
 	return exit(session.Run(ctx, name, args))
+}
+
+// streamsAreReadTogether reports whether stdout and stderr lead to one pipe or file.
+func streamsAreReadTogether() bool {
+	stdout, outErr := os.Stdout.Stat()
+	stderr, errErr := os.Stderr.Stat()
+	if outErr != nil || errErr != nil {
+		return false
+	}
+	isTerminal := stdout.Mode()&os.ModeCharDevice != 0
+	return os.SameFile(stdout, stderr) && !isTerminal
 }
 
 // slurmServer lends ebb's own commands to Slurm's.
@@ -105,7 +114,8 @@ func (s *slurmServer) Fetch(ctx context.Context, j job.Job, dir string) error {
 	if err != nil || got.isEmpty() {
 		return err
 	}
-	if got.Dir = dir; j.Array == nil || j.Spec.Shared != "" {
+	got.Dir = dir
+	if j.Array == nil || j.Spec.Shared != "" {
 		return s.fetch(ctx, s.client, j, got)
 	}
 	// Each index's files are under its number. Of two with one name, the later stays.
