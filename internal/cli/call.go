@@ -18,6 +18,19 @@ import (
 	"github.com/ebb/ebb/job"
 )
 
+const (
+	// usualStart is how long a node may take to answer before the user is told why.
+	usualStart = 10 * time.Second
+	// closeTimeout is short, since the user waits for it and nothing depends on it.
+	closeTimeout = 2 * time.Second
+	// keepAliveEvery lets several requests fail before the node gives up on its caller.
+	keepAliveEvery = node.LongestSilence / 6
+	// inputPerFrame is the most bytes of standard input in one frame.
+	inputPerFrame = 64 << 10
+	// fullBatch is the size from which a request takes no more frames.
+	fullBatch = 2 << 20
+)
+
 // nodeCall is the caller's end of a call to a node. Reading it gives the standard output,
 // and ends when there is a result.
 type nodeCall struct {
@@ -62,7 +75,7 @@ func (a *app) openCall(ctx context.Context, c *client.Client, j job.Job, request
 	}
 	go func() { call.end(call.sendFrames(first.Offset)) }()
 	go func() {
-		if sleep(call.life, 10*time.Second) == nil && !call.started.Load() {
+		if sleep(call.life, usualStart) == nil && !call.started.Load() {
 			a.say("waiting for node %d, which answers once it has fetched the job's image and inputs", request.Node)
 		}
 	}()
@@ -79,7 +92,7 @@ func (c *nodeCall) noteOutage(err error) {
 
 // close ends the command, if it still runs.
 func (c *nodeCall) close() {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.life), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.life), closeTimeout)
 	defer cancel()
 	c.end(nil)
 	_ = c.server.call(ctx, http.MethodDelete, c.path, nil, &struct{}{}) // The node also ends a call whose caller is silent.
@@ -94,7 +107,6 @@ func (c *nodeCall) send(frame node.Frame) {
 
 // sendFrames puts all that waits into each request.
 func (c *nodeCall) sendFrames(offset int64) error {
-	const enough = 2 << 20
 	for {
 		var batch []byte
 		select {
@@ -102,10 +114,10 @@ func (c *nodeCall) sendFrames(offset int64) error {
 			return nil
 		case frame := <-c.outbox:
 			batch = frame.Encode()
-		case <-time.After(node.LongestSilence / 6):
+		case <-time.After(keepAliveEvery):
 			batch = node.Frame{Kind: node.FrameKeepAlive}.Encode()
 		}
-		for len(c.outbox) > 0 && len(batch) < enough {
+		for len(c.outbox) > 0 && len(batch) < fullBatch {
 			batch = append(batch, (<-c.outbox).Encode()...)
 		}
 		var next inputOffset
@@ -125,7 +137,7 @@ func (c *nodeCall) sendInput(in io.Reader) {
 		case <-c.life.Done():
 			return
 		}
-		buffer := make([]byte, 64<<10)
+		buffer := make([]byte, inputPerFrame)
 		n, err := io.ReadAtLeast(in, buffer, 1)
 		switch {
 		case errors.Is(err, io.EOF):

@@ -66,12 +66,12 @@ func (c *caller) do(ctx context.Context, method, path string, body []byte, read 
 	return persist(ctx, briefOutage, try)
 }
 
-// call is an upload.Call.
+// call makes a request and decodes its JSON reply. It is an upload.Call.
 func (c *caller) call(ctx context.Context, method, path string, body []byte, reply any) error {
 	return c.do(ctx, method, path, body, func(r io.Reader) error { return json.NewDecoder(r).Decode(reply) })
 }
 
-// read serves a tree.Fetcher.
+// read fetches one of a tree's blobs and checks its hash, as a tree.Fetcher needs.
 func (c *caller) read(ctx context.Context, blob string, hash tree.Hash, into *bytes.Buffer) error {
 	err := c.do(ctx, http.MethodGet, "/"+blob, nil, func(r io.Reader) error {
 		into.Reset()

@@ -46,7 +46,7 @@ func (a *app) cancel() *cobra.Command {
 	return cmd
 }
 
-// jobsToCancel has one's own newest first, so that none starts on the nodes that an older one gives up.
+// jobsToCancel lists the user's own jobs newest first, so that none starts on the nodes that an older one gives up.
 func jobsToCancel(ctx context.Context, c *client.Client, words []string, mine bool) (ids []string, failures error) {
 	for _, word := range words {
 		id, err := findJob(ctx, c, word)

@@ -19,8 +19,12 @@ import (
 	"github.com/ebb/ebb/job"
 )
 
-// notTheJob is the exit code of run, wait and exec when the job's own is not the cause.
-const notTheJob, interrupted = 125, 130
+const (
+	// notTheJob is the exit code of run, wait and exec when the job's own is not the cause.
+	notTheJob = 125
+	// interrupted is the exit code after Ctrl-C, as a shell has it.
+	interrupted = 130
+)
 
 // These say where `ebb dev` keeps its files, and which of them has its address.
 const defaultDir, devDirVariable, endpointFile = ".ebb", "EBB_DEV_DIR", "endpoint.json"
@@ -30,6 +34,7 @@ func (a *app) devDir() string { return cmp.Or(a.getenv(devDirVariable), defaultD
 // version is set in a release's build. Go itself knows that of `go install`.
 var version string
 
+// app is one run of the command, with its streams and its global flags.
 type app struct {
 	getenv   func(string) string
 	in       io.Reader

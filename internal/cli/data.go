@@ -65,7 +65,8 @@ func (a *app) putData() *cobra.Command {
 	return cmd
 }
 
-// likelyProject never opens a member's data to everybody unasked.
+// likelyProject is the data set's own, or else the user's only one.
+// It never opens a member's data to everybody unasked.
 func likelyProject(ctx context.Context, server *caller, name string) (string, error) {
 	var set job.DataSet
 	if err := server.call(ctx, http.MethodGet, "/data/"+name, nil, &set); !isStatus(err, http.StatusNotFound) {

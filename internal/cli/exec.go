@@ -115,9 +115,11 @@ func (a *app) lendTerminal(call *nodeCall, keyboard *os.File) (restore func(), e
 	if err != nil {
 		return nil, err
 	}
+	// The size is polled, since Windows has no signal for a change of it.
+	const lookEvery = 250 * time.Millisecond
 	ctx, stop := context.WithCancel(call.life)
 	go func() {
-		for told := *a.terminalOf(keyboard); sleep(ctx, 250*time.Millisecond) == nil; {
+		for told := *a.terminalOf(keyboard); sleep(ctx, lookEvery) == nil; {
 			if now := *a.terminalOf(keyboard); now != told {
 				told = now
 				call.send(node.JSONFrame(node.FrameResize, now))

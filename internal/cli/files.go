@@ -28,7 +28,10 @@ func (a *app) initConfig() *cobra.Command {
 	return &cobra.Command{
 		Use: "init [FILE]", Short: "Write a commented configuration, by default to ebb.yaml", Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			name := append(args, "ebb.yaml")[0]
+			name := "ebb.yaml"
+			if len(args) > 0 {
+				name = args[0]
+			}
 			file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 			if errors.Is(err, fs.ErrExist) {
 				return fmt.Errorf("%s exists and was left alone; name another file", name)
@@ -74,8 +77,10 @@ func (a *app) schema() *cobra.Command {
 
 func (a *app) dashboard() *cobra.Command {
 	return a.remote("dashboard", "Print the dashboard's address, with the key or token in it", 0, func(_ context.Context, c *client.Client, _ []string) error {
-		address := strings.TrimSuffix(c.URL+"/api/ui#key="+url.PathEscape(c.Key), "#key=")
-		if c.Key == "" && c.Token != "" {
+		address := c.URL + "/api/ui"
+		if c.Key != "" {
+			address += "#key=" + url.PathEscape(c.Key)
+		} else if c.Token != "" {
 			address += "#token=" + url.PathEscape(c.Token)
 		}
 		return a.show(map[string]string{"url": address}, nil, func() { a.print("%s", address) })

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -106,15 +105,25 @@ func (a *app) suggest(j job.Job, sawOutput bool) {
 	case j.State == job.Failed && !sawOutput && !j.StartedAt.IsZero():
 		a.say("next: `ebb logs %s` shows its output, and `ebb retry %[1]s` runs it again", j.ID)
 	case j.State == job.Failed:
-		a.say("next: %s", cmp.Or(map[job.Reason]string{
-			job.ReasonQuota: "`ebb plan` shows the quota of each size", job.ReasonCapacity: "list more sizes or targets, or raise max_wait",
-			job.ReasonRejected: "`ebb doctor` checks the targets",
-			job.ReasonIdle:     "`ebb top " + j.ID + "` shows when it fell idle",
-		}[j.Reason], "`ebb status "+j.ID+"` shows its history"))
+		a.say("next: %s", afterFailure(j))
 	}
 	if j.State.Final() && len(j.Spec.Outputs) > 0 && !j.StartedAt.IsZero() {
 		a.say("next: `ebb get %s` fetches its outputs", j.ID)
 	}
+}
+
+func afterFailure(j job.Job) string {
+	switch j.Reason {
+	case job.ReasonQuota:
+		return "`ebb plan` shows the quota of each size"
+	case job.ReasonCapacity:
+		return "list more sizes or targets, or raise max_wait"
+	case job.ReasonRejected:
+		return "`ebb doctor` checks the targets"
+	case job.ReasonIdle:
+		return "`ebb top " + j.ID + "` shows when it fell idle"
+	}
+	return "`ebb status " + j.ID + "` shows its history"
 }
 
 // limitFlags raise the limit that has stopped a job.

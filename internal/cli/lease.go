@@ -25,7 +25,7 @@ func (a *app) attachWithLease(ctx context.Context, c *client.Client, id string) 
 	return err
 }
 
-// holdLease renews it until its result is called.
+// holdLease keeps renewing the job's lease until letGo is called.
 func (a *app) holdLease(ctx context.Context, c *client.Client, id string) (letGo func()) {
 	renewing, stopRenewing := context.WithCancel(ctx)
 	renewed := make(chan struct{})

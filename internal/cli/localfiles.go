@@ -71,7 +71,7 @@ func (f *specFile) blame(ctx context.Context, local *localPath, err error) error
 	return f.located(job.FieldErrors{{Field: local.field, Message: err.Error()}})
 }
 
-// gather does all that is quick. It gives the jobs among the inputs their ids, and
+// gather does the quick part of an upload. It gives the jobs among the inputs their ids, and
 // measures the local paths.
 func (a *app) gather(ctx context.Context, c *client.Client, f *specFile) (paths []*localPath, bytes int64, err error) {
 	for to, from := range f.spec.Inputs {
@@ -115,7 +115,7 @@ func (a *app) scan(ctx context.Context, files *upload.Source) (*upload.Tree, err
 	return files.Scan(ctx, func(bytes int64) { progress.advance(bytes, bytes) })
 }
 
-// store also returns how many bytes the server lacked.
+// store reads the files and sends them as a tree. sent is how many bytes the server lacked.
 func (a *app) store(ctx context.Context, server *caller, files *upload.Source) (id tree.Hash, sent int64, err error) {
 	scanned, err := a.scan(ctx, files)
 	if err != nil {
@@ -172,7 +172,7 @@ type toSend struct {
 	SendBytes int64 `json:"send_bytes"`
 }
 
-// unsent reads the files, and stores nothing.
+// unsent says how much of each path the server lacks. It reads the files, and stores nothing.
 func (a *app) unsent(ctx context.Context, server *caller, f *specFile, paths []*localPath) (all []toSend, err error) {
 	known := map[tree.Hash]bool{}
 	for _, local := range paths {

@@ -31,14 +31,15 @@ func (t *transfer) Write(p []byte) (int, error) {
 }
 
 func (t *transfer) advance(done, moved int64) {
+	const redrawEvery, sayEvery = 100 * time.Millisecond, 10 * time.Second
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	first := t.done == 0
 	t.done, t.moved = t.done+done, t.moved+moved
-	if since := time.Since(t.said); t.screen != nil && (first || since > 100*time.Millisecond) {
+	if since := time.Since(t.said); t.screen != nil && (first || since > redrawEvery) {
 		t.screen.live("%s: %s %s", t.verb, t.bar(), t.figures())
 		t.said = time.Now()
-	} else if since > 10*time.Second {
+	} else if since > sayEvery {
 		t.say("%s: %s", t.verb, t.figures())
 		t.said = time.Now()
 	}
@@ -56,11 +57,14 @@ func (t *transfer) figures() string {
 	return fmt.Sprintf("%d%% of %s, at %s/s", t.percent(), size(t.total), size(rate))
 }
 
+// size has decimal units, as storage and networks do.
 func size(bytes int64) string {
-	for i, unit := range []string{"TB", "GB", "MB", "kB"} {
-		if scale := []float64{1e12, 1e9, 1e6, 1e3}[i]; float64(bytes) >= scale {
+	scale := 1e12
+	for _, unit := range []string{"TB", "GB", "MB", "kB"} {
+		if float64(bytes) >= scale {
 			return fmt.Sprintf("%.1f %s", float64(bytes)/scale, unit)
 		}
+		scale /= 1000
 	}
 	return fmt.Sprint(bytes, " B")
 }

@@ -31,14 +31,15 @@ func (a *app) useTerminal() {
 	if !is || !term.IsTerminal(int(file.Fd())) || a.getenv("TERM") == "dumb" {
 		return
 	}
-	// Windows' old console would print the codes.
-	a.screen = &screen{file: file, colour: a.getenv("NO_COLOR") == "" && (runtime.GOOS != "windows" || a.getenv("WT_SESSION") != "")}
+	printsCodes := runtime.GOOS == "windows" && a.getenv("WT_SESSION") == "" // Windows' old console does.
+	a.screen = &screen{file: file, colour: a.getenv("NO_COLOR") == "" && !printsCodes}
 	a.err = above{a.screen, file}
 	if out, is := a.out.(*os.File); is && term.IsTerminal(int(out.Fd())) {
 		a.out, a.outOnScreen = above{a.screen, out}, true
 	}
 }
 
+// above writes output above the live line.
 type above struct {
 	*screen
 	to io.Writer
@@ -80,10 +81,13 @@ func (s *screen) live(format string, args ...any) {
 	s.draw(s.text)
 }
 
+// stateColours are the terminal's codes for green, red and yellow.
+var stateColours = map[job.State]string{job.Succeeded: "32", job.Failed: "31", job.Canceled: "33"}
+
 // paint takes text that is already plain.
 func (s *screen) paint(state job.State, text string) string {
-	if code := map[job.State]string{job.Succeeded: "32", job.Failed: "31", job.Canceled: "33"}[state]; s != nil && s.colour && code != "" {
-		return "\x1b[" + code + "m" + text + "\x1b[0m"
+	if s == nil || !s.colour || stateColours[state] == "" {
+		return text
 	}
-	return text
+	return "\x1b[" + stateColours[state] + "m" + text + "\x1b[0m"
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/ebb/ebb/job"
 )
 
-// batchScript is "" unless the file is one for Slurm, and no spec.
+// batchScript returns the file's text if it is a Slurm script and cannot be read as a spec. Otherwise it returns "".
 func (f *specFile) batchScript() string {
 	text, err := document.Text(f.data)
 	if err != nil || !importer.IsScript(f.name, string(text)) {
