@@ -74,7 +74,8 @@ func (s *Session) run(ctx context.Context, args []string) (code int, err error) 
 		s.printHelp()
 		return 0, nil
 	}
-	if s.client, err = s.Server.Client(); err != nil {
+	s.client, err = s.Server.Client()
+	if err != nil {
 		return 0, err
 	}
 	return commands[s.name](s, ctx, args)

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/ebb/ebb/client"
 	"github.com/ebb/ebb/internal/indexes"
@@ -40,15 +39,26 @@ func (e entry) id() string {
 	return fmt.Sprint(e.job.Number, "_", e.index)
 }
 
-const pending, running, completing, completed, failed, cancelled = "PENDING", "RUNNING", "COMPLETING", "COMPLETED", "FAILED", "CANCELLED"
+// These are the states of a job, as Slurm names them.
+const (
+	pending    = "PENDING"
+	running    = "RUNNING"
+	completing = "COMPLETING"
+	completed  = "COMPLETED"
+	failed     = "FAILED"
+	cancelled  = "CANCELLED"
+	timeout    = "TIMEOUT"
+	nodeFail   = "NODE_FAIL"
+	preempted  = "PREEMPTED"
+)
 
 var shortStates = map[string]string{
-	pending: "PD", running: "R", completing: "CG", completed: "CD", failed: "F", cancelled: "CA", "TIMEOUT": "TO", "NODE_FAIL": "NF", "PREEMPTED": "PR",
+	pending: "PD", running: "R", completing: "CG", completed: "CD", failed: "F", cancelled: "CA", timeout: "TO", nodeFail: "NF", preempted: "PR",
 }
 
-func (e entry) isLive() bool {
-	return e.state == pending || e.state == running || e.state == completing
-}
+func (e entry) canBeCancelled() bool { return e.state == pending || e.state == running }
+
+func (e entry) isLive() bool { return e.canBeCancelled() || e.state == completing }
 
 // isAmong is false outside an array.
 func (e entry) isAmong(chosen []int) bool {
@@ -67,9 +77,17 @@ func stateOf(j job.Job) string {
 	case job.Canceled:
 		return cancelled
 	}
-	return cmp.Or(map[job.Reason]string{
-		job.ReasonMaxTime: "TIMEOUT", job.ReasonNodeFailed: "NODE_FAIL", job.ReasonEvicted: "PREEMPTED", job.ReasonDependencyFailed: cancelled,
-	}[j.Reason], failed)
+	switch j.Reason {
+	case job.ReasonMaxTime:
+		return timeout
+	case job.ReasonNodeFailed:
+		return nodeFail
+	case job.ReasonEvicted:
+		return preempted
+	case job.ReasonDependencyFailed:
+		return cancelled
+	}
+	return failed
 }
 
 // jobNumbered also finds an array by the number of one of its indexes.
@@ -132,9 +150,13 @@ func (s *Session) entriesNumbered(ctx context.Context, number string) ([]entry, 
 
 func (s *Session) findRecent(ctx context.Context, wanted func(job.Job) bool) (found []entry, err error) {
 	page, err := s.client.Jobs(ctx, client.JobsOptions{Limit: recent})
+	if err != nil {
+		return nil, err
+	}
 	slices.SortFunc(page.Jobs, func(a, b job.Job) int { return cmp.Compare(a.Number, b.Number) })
 	for _, j := range page.Jobs {
-		if s.bringBack(ctx, j); j.Number == 0 || !wanted(j) {
+		s.bringBack(ctx, j)
+		if j.Number == 0 || !wanted(j) {
 			continue
 		}
 		entries, err := s.entriesOf(ctx, j)
@@ -143,7 +165,7 @@ func (s *Session) findRecent(ctx context.Context, wanted func(job.Job) bool) (fo
 		}
 		found = append(found, entries...)
 	}
-	return found, err
+	return found, nil
 }
 
 func (s *Session) entriesOf(ctx context.Context, j job.Job) ([]entry, error) {
@@ -189,13 +211,14 @@ func indexEntries(j job.Job, results job.Indexes) (entries []entry) {
 		e := entry{job: j, state: stateOf(j), number: j.Number + 1 + int64(position), index: strconv.Itoa(index)}
 		switch code, ended := codes[index]; {
 		case ended && code == node.IndexTimeUp:
-			e.state = "TIMEOUT"
+			e.state = timeout
 		case ended && code != 0:
 			e.state, e.code = failed, &code
 		case ended:
 			e.state, e.code = completed, &code
 		case e.state == running:
-			if toRun--; toRun < 0 {
+			toRun--
+			if toRun < 0 {
 				e.state = pending
 			}
 		}
@@ -239,65 +262,20 @@ func (s *Session) keep(entries []entry, o slurm.Options) []entry {
 	if o.Has("me") {
 		users = append(users, s.login())
 	}
-	return slices.DeleteFunc(entries, func(e entry) bool {
-		among := func(wanted []string, values ...string) bool {
-			return len(wanted) == 0 || slices.ContainsFunc(values, func(value string) bool { return slices.Contains(wanted, value) })
-		}
-		inState := states == "" || among(strings.Split(states, ","), "ALL", e.state, shortStates[e.state])
-		return !inState || !among(users, e.job.Spec.Tags[userTag], e.job.SubmittedBy) || !among(o.List("name", "jobname"), e.job.Name) ||
-			!among(o.List("partition"), partitionOf(e.job)) || !among(o.List("account", "accounts"), e.job.Spec.Project)
-	})
+	isWanted := func(e entry) bool {
+		inState := states == "" || allows(strings.Split(states, ","), "ALL", e.state, shortStates[e.state])
+		return inState &&
+			allows(users, e.job.Spec.Tags[userTag], e.job.SubmittedBy) &&
+			allows(o.List("name", "jobname"), e.job.Name) &&
+			allows(o.List("partition"), partitionOf(e.job)) &&
+			allows(o.List("account", "accounts"), e.job.Spec.Project)
+	}
+	return slices.DeleteFunc(entries, func(e entry) bool { return !isWanted(e) })
+}
+
+// allows reports whether a filter is empty, or has any of the values.
+func allows(filter []string, values ...string) bool {
+	return len(filter) == 0 || slices.ContainsFunc(values, func(value string) bool { return slices.Contains(filter, value) })
 }
 
 func partitionOf(j job.Job) string { return cmp.Or(j.Target, strings.Join(j.Spec.Target, ",")) }
-
-// record has the entry's values, as squeue and scontrol show them.
-func (e entry) record(now time.Time) slurm.Record {
-	j, spec := e.job, e.job.Spec
-	nodes, limit := spec.Nodes, time.Duration(spec.MaxTime)
-	if e.index != "" {
-		nodes, limit = 1, time.Duration(cmp.Or(spec.IndexTime, spec.MaxTime))
-	}
-	start, end, hosts, reason := j.StartedAt, j.FinishedAt, "", "None"
-	switch {
-	case e.state == pending && len(spec.After)+len(spec.AfterAny) > 0 && j.Attempt == 0:
-		start, reason = time.Time{}, "Dependency"
-	case e.state == pending:
-		start, reason = time.Time{}, "Resources"
-	case !start.IsZero():
-		hosts = cmp.Or(j.Pool, spec.Cluster) // The nodes have no names that this computer could use.
-	}
-	elapsed := time.Duration(0)
-	if !start.IsZero() {
-		elapsed = cmp.Or(end, now).Sub(start)
-	}
-	cpus := cmp.Or(spec.Slurm.Tasks, nodes*cmp.Or(spec.PPN, 1)) * cmp.Or(spec.Slurm.CPUsPerTask, 1)
-	return slurm.Record{
-		"JOBID": e.id(), "JOBIDRAW": fmt.Sprint(e.number), "ARRAY_JOB_ID": fmt.Sprint(j.Number), "ARRAY_TASK_ID": cmp.Or(strings.Trim(e.index, "[]"), "N/A"),
-		"NAME": printable(j.Name), "USER": printable(cmp.Or(spec.Tags[userTag], j.SubmittedBy)), "ACCOUNT": cmp.Or(printable(spec.Project), "(null)"),
-		"PARTITION": partitionOf(j), "WORK_DIR": printable(cmp.Or(spec.Slurm.Dir, spec.Slurm.SubmitDir)), "COMMENT": "(null)",
-		"ST": shortStates[e.state], "STATE": e.state, "REASON": reason, "EXITCODE": e.exitCode(),
-		"NODES": fmt.Sprint(nodes), "CPUS": fmt.Sprint(cpus), "NODELIST": hosts, "NODELIST(REASON)": cmp.Or(hosts, "("+reason+")"),
-		"SUBMIT_TIME": stamp(j.CreatedAt), "START_TIME": stamp(start), "END_TIME": stamp(end),
-		"TIME": slurm.FormatTime(elapsed, true), "ELAPSED": slurm.FormatTime(elapsed, false), "ELAPSEDRAW": fmt.Sprint(int(elapsed.Seconds())),
-		"TIME_LIMIT": slurm.FormatTime(limit, true), "TIMELIMIT": slurm.FormatTime(limit, false), "TIME_LEFT": slurm.FormatTime(limit-elapsed, true),
-	}
-}
-
-// exitCode is the code, a colon, and the signal.
-func (e entry) exitCode() string {
-	switch {
-	case e.code != nil:
-		return fmt.Sprint(*e.code, ":0")
-	case e.state == failed:
-		return "1:0"
-	}
-	return "0:0"
-}
-
-func stamp(t time.Time) string {
-	if t.IsZero() {
-		return "Unknown"
-	}
-	return t.Local().Format(slurm.Stamp)
-}

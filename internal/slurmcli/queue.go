@@ -67,16 +67,14 @@ func (s *Session) scancel(ctx context.Context, args []string) (int, error) {
 	entries, err := s.find(ctx, ids, func(j job.Job) bool { return !j.State.Final() })
 	named := map[string][]entry{}
 	for _, e := range s.keep(entries, o) {
-		if !e.job.State.Final() && (e.state == pending || e.state == running) {
+		if !e.job.State.Final() && e.canBeCancelled() {
 			named[e.job.ID] = append(named[e.job.ID], e)
 		}
 	}
 	for id, live := range named {
-		if array := live[0].job.Array; array != nil && len(live) < array.Total-array.Succeeded-array.Failed {
-			if others, findErr := s.entriesOf(ctx, live[0].job); findErr != nil || countLive(others) > len(live) {
-				err = errors.Join(err, fmt.Errorf("ebb cancels an array only as a whole, with `scancel %d`", live[0].job.Number))
-				continue
-			}
+		if s.isPartOfArray(ctx, live) {
+			err = errors.Join(err, fmt.Errorf("ebb cancels an array only as a whole, with `scancel %d`", live[0].job.Number))
+			continue
 		}
 		_, cancelErr := s.client.Cancel(ctx, id)
 		err = errors.Join(err, cancelErr)
@@ -84,8 +82,16 @@ func (s *Session) scancel(ctx context.Context, args []string) (int, error) {
 	return 0, err
 }
 
-func countLive(entries []entry) int {
-	return len(slices.DeleteFunc(entries, func(e entry) bool { return e.state != pending && e.state != running }))
+// isPartOfArray reports whether the entries' job may have other indexes that wait or run.
+func (s *Session) isPartOfArray(ctx context.Context, named []entry) bool {
+	j := named[0].job
+	if j.Array == nil || len(named) >= j.Array.Total-j.Array.Succeeded-j.Array.Failed {
+		return false
+	}
+	// The job's counts may lag behind the results of its indexes.
+	all, err := s.entriesOf(ctx, j)
+	live := slices.DeleteFunc(all, func(e entry) bool { return !e.canBeCancelled() })
+	return err != nil || len(live) > len(named)
 }
 
 func (s *Session) scontrol(ctx context.Context, args []string) (int, error) {
@@ -116,7 +122,8 @@ func (s *Session) scontrol(ctx context.Context, args []string) (int, error) {
 			fmt.Fprintf(s.Out, "%-23s = %v\n", setting[0], setting[1])
 		}
 	case "ping":
-		if _, err = s.client.Targets(ctx); err == nil {
+		_, err = s.client.Targets(ctx)
+		if err == nil {
 			fmt.Fprintln(s.Out, "Slurmctld(primary) at ebb is UP")
 		}
 	default:

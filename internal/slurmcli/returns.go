@@ -16,7 +16,8 @@ import (
 // computer to fetch them. So sbatch leaves a note, and whichever command first sees the job
 // ended fetches them before it says so.
 
-// noteOf is "" for a user who has no folder for such things.
+// noteOf names the file that holds the folder to which a job's files go back. It is "" for a
+// user who has no cache folder.
 func noteOf(j job.Job) string {
 	cache, err := os.UserCacheDir()
 	if err != nil {

@@ -59,7 +59,8 @@ func (s *Session) sacct(ctx context.Context, args []string) (int, error) {
 	if !o.Has("jobs", "user", "allusers") {
 		o = append(o, slurm.Option{Name: "me"})
 	}
-	if entries = s.keep(entries, o); !o.Has("array") {
+	entries = s.keep(entries, o)
+	if !o.Has("array") {
 		entries = joinWaiting(entries)
 	}
 	var rows []slurm.Record
@@ -79,7 +80,8 @@ func readFields(list string) (chosen []field, err error) {
 			return nil, fmt.Errorf("ebb does not support the field %.40q", name)
 		}
 		f := fields[i]
-		if asked, err := strconv.ParseInt(width, 10, 12); err == nil && asked != 0 {
+		const widthBits = 12 // A width beyond about 2,000 is ignored.
+		if asked, err := strconv.ParseInt(width, 10, widthBits); err == nil && asked != 0 {
 			f.width = int(asked)
 		}
 		chosen = append(chosen, f)
@@ -147,7 +149,9 @@ func (e entry) accounts(withSteps bool) []slurm.Record {
 
 func accountsTable(columns []field, rows []slurm.Record, o slurm.Options) string {
 	aligned := !o.Has("parsable", "parsable2")
-	if titles, rules := (slurm.Record{}), (slurm.Record{}); !o.Has("noheader") {
+	if !o.Has("noheader") {
+		// These two rows go by title, since two columns may have one key.
+		titles, rules := slurm.Record{}, slurm.Record{}
 		for _, c := range columns {
 			titles[c.title], rules[c.title] = c.title, strings.Repeat("-", c.room())
 			if aligned {

@@ -66,7 +66,8 @@ func (s *Session) readScript(given slurm.Options, words []string) (r request, er
 		return r, nil
 	}
 	source := s.In
-	if r.Name = "sbatch"; len(words) > 0 {
+	r.Name = "sbatch"
+	if len(words) > 0 {
 		file, err := os.Open(words[0])
 		if err != nil {
 			return r, slurmsWords("Unable to open file " + words[0])
@@ -141,8 +142,12 @@ func (s *Session) addDependencies(ctx context.Context, spec *job.Spec, list []st
 		if !named && item != "singleton" {
 			kind, numbers = "afterany", item
 		}
-		ids := map[string]*[]string{"afterok": &spec.After, "afterany": &spec.AfterAny}[kind]
-		if ids == nil || strings.ContainsAny(numbers, "?+_") {
+		ids := &spec.AfterAny
+		if kind == "afterok" {
+			ids = &spec.After
+		}
+		// With these characters, Slurm has alternatives, delays and single indexes.
+		if known := kind == "afterok" || kind == "afterany"; !known || strings.ContainsAny(numbers, "?+_") {
 			return fmt.Errorf("ebb does not support --dependency=%.60s; it has afterok and afterany, of whole jobs", item)
 		}
 		for number := range strings.SplitSeq(numbers, ":") {

@@ -100,10 +100,12 @@ func (s *Session) findPlace(ctx context.Context, options slurm.Options) (p place
 		}
 		p.targets = append(p.targets, all[i])
 	}
-	if p.calledIn, err = os.Getwd(); err != nil {
+	p.calledIn, err = os.Getwd()
+	if err != nil {
 		return p, err
 	}
-	if p.dir, err = filepath.Abs(options.Get("chdir", "workdir")); err != nil {
+	p.dir, err = filepath.Abs(options.Get("chdir", "workdir"))
+	if err != nil {
 		return p, err
 	}
 	// A link may lead onto the mount, or off it.
@@ -156,6 +158,7 @@ func (s *Session) specOf(r request, p place) (job.Spec, error) {
 		s.prepareToSend(r, p.dir)
 	}
 	spec, notes, err := r.Spec()
+	// The other notes are for someone who moves a script from another cluster.
 	for _, note := range notes {
 		if slices.Contains([]string{"--output", "--error", "--nodelist", "--exclude", "--mail-user", "--constraint", "--time"}, note.Field) {
 			s.remark("%s: %s", note.Field, note.Message)
