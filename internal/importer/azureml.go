@@ -12,7 +12,13 @@ import (
 	"github.com/ebb/ebb/job"
 )
 
-var mlReference = regexp.MustCompile(`\$\{\{\s*([\w.-]+)\s*\}\}`)
+var (
+	// mlReference matches ${{inputs.NAME}} and its like.
+	mlReference = regexp.MustCompile(`\$\{\{\s*([\w.-]+)\s*\}\}`)
+	// mlOptional matches $[[…]], the part of a command that is for an optional input.
+	mlOptional = regexp.MustCompile(`\$\[\[(.*?)\]\]`)
+	lineBreak  = regexp.MustCompile(`\s*\\?\n\s*`)
+)
 
 func isCompute(v value) bool { return strings.EqualFold(v.peek("type"), "amlcompute") }
 
@@ -33,9 +39,11 @@ func (c *conversion) compute(v value) {
 	if c.Size != nil {
 		words = append(words, "--size", c.Size[0])
 	}
-	for _, flag := range [][3]string{{"min_instances", "--min-nodes"}, {"max_instances", "--max-nodes"}, {"idle_time_before_scale_down", "--idle", "s"}} {
-		if n := v.get(flag[0]); !n.empty() {
-			words = append(words, flag[1], fmt.Sprint(c.number(n), flag[2]))
+	for _, limit := range []struct{ field, flag, unit string }{
+		{"min_instances", "--min-nodes", ""}, {"max_instances", "--max-nodes", ""}, {"idle_time_before_scale_down", "--idle", "s"},
+	} {
+		if n := v.get(limit.field); !n.empty() {
+			words = append(words, limit.flag, fmt.Sprint(c.number(n), limit.unit))
 			c.drop(n, "the job gets a compute of its own")
 		}
 	}
@@ -103,9 +111,9 @@ func (c *conversion) mlCommand(v value) {
 	// Azure ML takes a command of several lines for one.
 	line := strings.TrimSpace(v.get("command").text())
 	if lines := strings.Split(line, "\n"); len(lines) > 1 && strings.HasPrefix(strings.TrimSpace(lines[1]), "-") {
-		line = regexp.MustCompile(`\s*\\?\n\s*`).ReplaceAllString(line, " ")
+		line = lineBreak.ReplaceAllString(line, " ")
 	}
-	line = regexp.MustCompile(`\$\[\[(.*?)\]\]`).ReplaceAllString(line, "$1")
+	line = mlOptional.ReplaceAllString(line, "$1")
 	c.Run = mlReference.ReplaceAllStringFunc(line, func(found string) string {
 		kind, name, _ := strings.Cut(mlReference.FindStringSubmatch(found)[1], ".")
 		switch item := v.get(kind).key(name); {
@@ -144,7 +152,9 @@ func (c *conversion) mlInput(name string, v value) string {
 		put(&c.Inputs, to, v.peek("path"))
 		return Script([]string{to})
 	}
-	if err != nil || !strings.HasSuffix(u.Host, ".blob.core.windows.net") && (u.Scheme != "https" || !isFile) {
+	isBlob := err == nil && strings.HasSuffix(u.Host, ".blob.core.windows.net")
+	isPublicFile := err == nil && u.Scheme == "https" && isFile
+	if !isBlob && !isPublicFile {
 		c.note(v.path, "needs a decision: run expects it at %s; name it there in inputs, as a URL, a local path or a data set", to)
 		return to
 	}

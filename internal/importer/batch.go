@@ -44,7 +44,8 @@ func (c *conversion) pool(root value) {
 	c.size(v.get("vmSize"))
 	dedicated := c.number(v.get("targetDedicatedNodes", "targetDedicated", "scaleSettings.fixedScale.targetDedicatedNodes"))
 	spot := v.get("targetLowPriorityNodes", "scaleSettings.fixedScale.targetLowPriorityNodes")
-	if c.Nodes = dedicated + c.number(spot); c.Nodes > dedicated && dedicated > 0 {
+	c.Nodes = dedicated + c.number(spot)
+	if c.Nodes > dedicated && dedicated > 0 {
 		c.Spot = "prefer"
 		c.note(spot.path, "needs a decision: a job's nodes are all spot or none; the spec prefers spot")
 	} else if c.Nodes > dedicated {
@@ -116,8 +117,11 @@ func (c *conversion) command(v value) string {
 		if len(line) > 1 && strings.Count(line, `"`) == 2 && line[0] == '"' && line[len(line)-1] == '"' {
 			line = line[1 : len(line)-1]
 		}
-	} else if words, err := shlex.Split(strings.ReplaceAll(line, "#", "\x00")); err == nil && c.OS == "" && !strings.HasPrefix(line, "$") {
-		line = strings.ReplaceAll(Script(words), "\x00", "#") // which starts no comment there
+	} else if c.OS == "" && !strings.HasPrefix(line, "$") {
+		// To Batch a # starts no comment, so it is hidden from shlex.
+		if words, err := shlex.Split(strings.ReplaceAll(line, "#", "\x00")); err == nil {
+			line = strings.ReplaceAll(Script(words), "\x00", "#")
+		}
 	}
 	ours := maps.Clone(fromBatch)
 	for _, name := range packageVariable.FindAllString(line, -1) {
@@ -170,7 +174,8 @@ func (c *conversion) packages(v value) {
 // constraints are those of a task, and then of its job. The shorter time holds.
 func (c *conversion) constraints(v value) {
 	if limit := v.get("constraints.maxWallClockTime"); !limit.empty() {
-		if d, err := duration.Parse(limit.text()); err == nil && d.Days < 100_000 {
+		const unlimitedDays = 100_000 // Batch writes no limit as some ten million days.
+		if d, err := duration.Parse(limit.text()); err == nil && d.Days < unlimitedDays {
 			asked := job.Duration(d.ToTimeDuration().Round(time.Second))
 			c.MaxTime = min(asked, cmp.Or(c.MaxTime, asked))
 		} else {

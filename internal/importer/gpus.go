@@ -55,7 +55,8 @@ func (c *conversion) askForGPUs(field, name string, count int) {
 	} else if name == "" {
 		c.note(field, "needs a decision: the cheapest size with that many GPUs is used; name a model, as in A100:%d, or a size", count)
 	}
-	if c.GPUs = request; request == "" {
+	c.GPUs = request
+	if request == "" {
 		c.GPUs = job.GPUs(fmt.Sprint(count)) // The parser says what there is.
 	} else if has > count {
 		c.note(field, "needs a decision: no size has just %d, so the spec asks for %d GPUs on each node", count, has)

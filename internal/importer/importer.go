@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -33,12 +32,15 @@ func (n Note) String() string {
 	return strings.Join(slices.DeleteFunc([]string{n.File, n.Field, n.Message}, func(s string) bool { return s == "" }), ": ")
 }
 
+// conversion is a spec that is being put together, with the notes on it so far.
 type conversion struct {
 	job.Spec
 	notes []Note
-	// file is the one being read, and seen has the file of each kind of part.
+	// file is the one being read.
 	file string
-	seen map[string]string
+	// seen has the file of each format that has joined the job, and family the tool that they are for.
+	seen   map[string]string
+	family string
 }
 
 // format is a kind of document. Those of the nodes come first, so that those of
@@ -61,6 +63,11 @@ var formats = []format{
 	{"SkyPilot task", "SkyPilot", isSkyPilotTask, (*conversion).skyPilotTask},
 }
 
+// formatOf returns the document's place in formats, or -1.
+func formatOf(root value) int {
+	return slices.IndexFunc(formats, func(f format) bool { return f.is(root) })
+}
+
 // Import converts the files of one job. The spec may still lack what they do not say.
 func Import(files []File, now time.Time) (job.Spec, []Note, error) {
 	c := &conversion{seen: map[string]string{}}
@@ -76,24 +83,29 @@ func Import(files []File, now time.Time) (job.Spec, []Note, error) {
 		if err != nil {
 			return job.Spec{}, nil, fmt.Errorf("%s: %w", f.Name, err)
 		}
+		hasKnown := slices.ContainsFunc(roots, func(v value) bool { return formatOf(v) >= 0 })
 		for i, root := range roots {
-			if which := slices.IndexFunc(formats, func(f format) bool { return f.is(root) }); which >= 0 {
+			switch which := formatOf(root); {
+			case which >= 0:
 				parts = append(parts, part{f.Name, which, root})
-			} else if len(roots) > 1 && slices.ContainsFunc(roots, func(v value) bool { return slices.ContainsFunc(formats, func(f format) bool { return f.is(v) }) }) {
+			case hasKnown:
 				c.note(fmt.Sprint("document ", i+1), "dropped: a %s is no part of a job here", strings.TrimSpace(root.peek("kind")+" document"))
-			} else {
+			default:
 				return job.Spec{}, nil, fmt.Errorf("%s: %w", f.Name, errUnknown)
 			}
 		}
 	}
 	slices.SortStableFunc(parts, func(a, b part) int { return a.format - b.format })
 	for _, p := range parts {
-		if c.file = p.file; c.first(formats[p.format].name, formats[p.format].family, labelOf(p.root)) {
-			formats[p.format].convert(c, p.root)
-			p.root.leftOver(func(path string) {
-				c.note(path, "dropped: it is not converted; `ebb schema` lists the fields of a spec")
-			})
+		c.file = p.file
+		f := formats[p.format]
+		if !c.admit(f.name, f.family, labelOf(p.root)) {
+			continue
 		}
+		f.convert(c, p.root)
+		p.root.leftOver(func(path string) {
+			c.note(path, "dropped: it is not converted; `ebb schema` lists the fields of a spec")
+		})
 	}
 	c.file = ""
 	return c.finish(now), c.notes, nil
@@ -105,7 +117,7 @@ var errUnknown = errors.New("not a Batch pool, job or task, a Kubernetes Job, Py
 func (c *conversion) read(f File) ([]value, error) {
 	text, err := document.Text(f.Data)
 	if err == nil && IsScript(f.Name, string(text)) {
-		if c.first("Slurm script", "Slurm", strconv.Quote(f.Name)) {
+		if c.admit("Slurm script", "Slurm", strconv.Quote(f.Name)) {
 			c.importScript(f.Name, string(text))
 		}
 		return nil, nil
@@ -131,16 +143,18 @@ func labelOf(v value) string {
 	return fmt.Sprintf("%.80q", name)
 }
 
-// first reports whether a part may join the job.
-func (c *conversion) first(kind, family, label string) bool {
+// admit lets a part join the job if it is the first of its kind, and for the same tool as the others.
+// Otherwise it says why the part is dropped.
+func (c *conversion) admit(kind, family, label string) bool {
 	if other := c.seen[kind]; other != "" {
 		c.note("", "dropped: another %s, %s, beside that in %s; import one job at a time", kind, label, other)
 		return false
-	} else if other := c.seen[""]; other != "" && other != family {
-		c.note("", "dropped: a %s does not go with files for %s", kind, other)
+	}
+	if c.family != "" && c.family != family {
+		c.note("", "dropped: a %s does not go with files for %s", kind, c.family)
 		return false
 	}
-	c.seen[kind], c.seen[""] = c.file, family
+	c.seen[kind], c.family = c.file, family
 	return true
 }
 
@@ -232,49 +246,4 @@ func (c *conversion) env(field, name, text string) {
 	} else {
 		put(&c.Env, name, text)
 	}
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// Script turns a command's words into bash. A shell that only runs a script is left out.
-func Script(words []string) string {
-	if len(words) == 3 && slices.Contains([]string{"sh", "bash", "/bin/sh", "/bin/bash", "/usr/bin/bash"}, words[0]) && words[1] == "-c" {
-		return words[2]
-	}
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
-
-// withVariables has a script begin by setting them, so that the programs which it starts see them too.
-func withVariables(script string, assignments ...string) string {
-	if script == "" {
-		return ""
-	}
-	line := "export " + strings.Join(assignments, " ") + "\n"
-	if first, rest, _ := strings.Cut(script, "\n"); strings.HasPrefix(first, "#!") {
-		return first + "\n" + line + rest
-	}
-	return line + script
-}
-
-// rename gives a script ebb's variables for another tool's, and names those that have none.
-func (c *conversion) rename(field, text string, pattern *regexp.Regexp, ours map[string]string) string {
-	missing := map[string]bool{}
-	text = pattern.ReplaceAllStringFunc(text, func(name string) string {
-		if missing[name] = ours[name] == ""; missing[name] {
-			return name
-		}
-		return ours[name]
-	})
-	for _, name := range slices.Sorted(maps.Keys(missing)) {
-		if missing[name] {
-			c.note(field, "needs a decision: ebb does not set %s", name)
-		}
-	}
-	return text
 }

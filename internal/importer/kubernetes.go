@@ -44,7 +44,8 @@ func (c *conversion) kubernetesJob(root value) {
 	}
 	c.parallelism(spec)
 	// In an array, the pod's own deadline is that of an index.
-	if limit := c.seconds(spec.get("template.spec.activeDeadlineSeconds")); c.Array != "" {
+	limit := c.seconds(spec.get("template.spec.activeDeadlineSeconds"))
+	if c.Array != "" {
 		c.IndexTime = limit
 	} else if limit > 0 {
 		c.MaxTime = min(limit, cmp.Or(c.MaxTime, limit))
@@ -81,7 +82,8 @@ func (c *conversion) podTemplate(template value) {
 	for _, t := range pod.get("tolerations").list() {
 		c.AKS.Tolerations = append(c.AKS.Tolerations, job.Toleration{Key: t.get("key").text(), Operator: t.get("operator").text(), Value: t.get("value").text(), Effect: t.get("effect").text()})
 	}
-	if c.size(nodeLabel(pod, "node.kubernetes.io/instance-type")); nodeLabel(pod, "kubernetes.azure.com/scalesetpriority").text() == "spot" {
+	c.size(nodeLabel(pod, "node.kubernetes.io/instance-type"))
+	if nodeLabel(pod, "kubernetes.azure.com/scalesetpriority").text() == "spot" {
 		c.Spot = "only"
 	}
 	c.drop(pod.get("volumes"), "use the target's mounts, or inputs and outputs; /dev/shm is large already")
@@ -106,7 +108,7 @@ func nodeLabel(pod value, labels ...string) value {
 	}
 	for _, term := range pod.get("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms").list() {
 		for _, match := range term.get("matchExpressions").list() {
-			if slices.Contains(labels, match.peek("key")) && match.peek("operator") == "In" && match.has("values") && len(match.get("values").children) > 0 {
+			if slices.Contains(labels, match.peek("key")) && match.peek("operator") == "In" && len(match.get("values").children) > 0 {
 				match.get("key").take()
 				match.get("operator").take()
 				return match.get("values").child(0)
@@ -121,7 +123,8 @@ func (c *conversion) parallelism(spec value) {
 	count := cmp.Or(c.number(spec.get("completions")), atOnce)
 	spec.get("completionMode").take()
 	index := "EBB_NODE_RANK"
-	if c.Nodes = min(count, atOnce); count > atOnce {
+	c.Nodes = min(count, atOnce)
+	if count > atOnce {
 		c.Array, index = fmt.Sprintf("0-%d", count-1), "EBB_ARRAY_INDEX"
 	} else if count > 1 {
 		c.Launcher = "each"
@@ -164,8 +167,10 @@ func (c *conversion) containerCommand(v value) {
 	for i := range words {
 		words[i] = expand(v.path, words[i])
 	}
-	if c.Args = words; v.has("command") {
+	if v.has("command") {
 		c.Run, c.Args = Script(words), nil
+	} else {
+		c.Args = words
 	}
 	if dir := v.get("workingDir"); c.Run != "" && !dir.empty() {
 		c.Run = Script([]string{"cd", dir.text()}) + " || exit\n" + c.Run

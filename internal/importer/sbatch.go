@@ -21,7 +21,9 @@ import (
 // IsScript reports whether a file is a Slurm batch script.
 func IsScript(name, text string) bool {
 	byName := strings.HasPrefix(text, "#!") && regexp.MustCompile(`\.(sbatch|slurm)$`).MatchString(name)
-	return byName || slurm.HasDirectives(text) && !regexp.MustCompile(`(?m)^(?:apiVersion|command|run):`).MatchString(text)
+	// A YAML file may have a script inside it.
+	isYAML := regexp.MustCompile(`(?m)^(?:apiVersion|command|run):`).MatchString(text)
+	return byName || (slurm.HasDirectives(text) && !isYAML)
 }
 
 // Submission is a batch script that is to run now.
@@ -128,7 +130,8 @@ func (c *conversion) slurmTimes(o slurm.Options) error {
 	// killWait is Slurm's time from SIGTERM to SIGKILL. Here it comes before the limit, so a short job does without.
 	const killWait, shortJob, longestJob = 30 * time.Second, 10 * time.Minute, 90 * 24 * time.Hour
 	limit, err := slurm.ParseTime(o.Get("time"))
-	if c.MaxTime = job.Duration(limit); limit == 0 || limit >= shortJob {
+	c.MaxTime = job.Duration(limit)
+	if limit == 0 || limit >= shortJob {
 		c.Grace = job.Duration(killWait)
 	}
 	if limit == 0 && o.Has("time") {
@@ -157,13 +160,18 @@ func (c *conversion) slurmFiles(o slurm.Options, inPlace string) {
 		return
 	}
 	c.Workdir, c.Outputs, c.Slurm.OnlyNew = ".", []string{"**"}, true
-	for i, file := range []*string{&c.Slurm.Output, &c.Slurm.Error} {
-		if *file != "" && *file != "/dev/null" && !filepath.IsLocal(*file) {
-			*file = path.Base(*file)
-			c.note([]string{"--output", "--error"}[i], "needs a decision: only files in the job's folder come back, so this is now %s", *file)
-		}
-	}
+	c.Slurm.Output = c.insideFolder("--output", c.Slurm.Output)
+	c.Slurm.Error = c.insideFolder("--error", c.Slurm.Error)
 	c.note("workdir", "needs a decision: this folder is copied to the nodes, and all that the job writes in it is kept as outputs")
+}
+
+// insideFolder moves a file that the job writes into the job's folder.
+func (c *conversion) insideFolder(option, file string) string {
+	if file == "" || file == "/dev/null" || filepath.IsLocal(file) {
+		return file
+	}
+	c.note(option, "needs a decision: only files in the job's folder come back, so this is now %s", path.Base(file))
+	return path.Base(file)
 }
 
 func (c *conversion) slurmVariables(o slurm.Options) {
@@ -231,7 +239,8 @@ func (c *conversion) slurmCounts(o slurm.Options) (err error) {
 		c.note("--constraint", "dropped: it names neither a size nor a model of GPU")
 	}
 	c.askForGPUs("gpus", gpus.Model, gpusPerNode)
-	if c.Memory = job.Memory(memory); o.Has("ntasks", "ntasks-per-node", "tasks-per-node", "ntasks-per-gpu", "cpus-per-task", "mincpus", "cpus-per-gpu") {
+	c.Memory = job.Memory(memory)
+	if o.Has("ntasks", "ntasks-per-node", "tasks-per-node", "ntasks-per-gpu", "cpus-per-task", "mincpus", "cpus-per-gpu") {
 		c.CPUs = cpus
 	}
 	if c.CPUs == 0 && c.Memory == 0 && c.GPUs == "" {

@@ -34,7 +34,8 @@ func (c *conversion) skyPilotTask(v value) {
 	}
 	c.skyPilotResources(v.get("resources"))
 	v.get("envs").pairs(func(path, name, text string) {
-		if c.env(path, name, text); text == "" {
+		c.env(path, name, text)
+		if text == "" {
 			c.note(path, "needs a decision: it has no value; give one with --env")
 		}
 	})
@@ -46,7 +47,7 @@ func (c *conversion) skyPilotTask(v value) {
 		c.skyPilotFiles(to, v.get("file_mounts").child(i))
 	}
 	c.drop(v.get("service"), "ebb runs jobs, and serves nothing")
-	c.Setup = withVariables(v.get("setup").text(), `SKYPILOT_SETUP_NODE_RANK="$EBB_NODE_RANK"`, skyPilotVariables[1])
+	c.Setup = withVariables(v.get("setup").text(), `SKYPILOT_SETUP_NODE_RANK="$EBB_NODE_RANK"`, `SKYPILOT_NUM_NODES="$EBB_NODES"`)
 	if c.Setup != "" {
 		c.note("setup", "needs a decision: it now stops at its first failing command, and the nodes lack SkyPilot's conda unless image has it")
 	}
@@ -130,7 +131,8 @@ func (c *conversion) skyPilotFiles(to string, from value) {
 	}
 	inside := strings.TrimLeft(path.Clean(strings.TrimPrefix(to, "~/sky_workdir")), "~/")
 	put(&c.Inputs, inside, from.text())
-	if path.IsAbs(to) || strings.HasPrefix(to, "~") && !strings.HasPrefix(to, "~/sky_workdir/") {
+	elsewhereAtHome := strings.HasPrefix(to, "~") && !strings.HasPrefix(to, "~/sky_workdir/")
+	if path.IsAbs(to) || elsewhereAtHome {
 		c.note(from.path, "needs a decision: inputs are inside the job's folder, so this is now at ./%s", inside)
 	}
 }

@@ -32,9 +32,9 @@ func (c *conversion) fill(root value) {
 	if !root.has("parameters", "variables") {
 		return
 	}
-	// A variable may hold others, and even itself.
-	const deepest = 8
-	budget := 10_000
+	// A variable may hold others, and even itself, so what is filled in has limits.
+	const deepest, mostCopied, longestText = 8, 10_000, 1000
+	budget := mostCopied
 	var walk func(v value, depth int)
 	walk = func(v value, depth int) {
 		if whole := templateValue.FindString(v.scalar); whole != "" && whole == v.scalar && budget > 0 && depth < deepest {
@@ -45,7 +45,7 @@ func (c *conversion) fill(root value) {
 			}
 		}
 		v.scalar = templateValue.ReplaceAllStringFunc(v.scalar, func(written string) string {
-			if given := templateLookup(root, written); given.scalar != "" && len(given.scalar) <= 1000 {
+			if given := templateLookup(root, written); given.scalar != "" && len(given.scalar) <= longestText {
 				return given.scalar
 			}
 			return written
@@ -70,7 +70,9 @@ func (c *conversion) fill(root value) {
 func templateLookup(root value, written string) value {
 	m := templateValue.FindStringSubmatch(written)
 	given := root.key(m[1]).key(m[2])
-	if strings.HasPrefix(strings.ToLower(given.peek("type")), "secure") || m[1] == "parameters" && secretName.MatchString(m[2]) {
+	declaredSecret := strings.HasPrefix(strings.ToLower(given.peek("type")), "secure")
+	namedAsSecret := m[1] == "parameters" && secretName.MatchString(m[2])
+	if declaredSecret || namedAsSecret {
 		return nothing()
 	}
 	if m[1] == "parameters" {

@@ -18,6 +18,7 @@ type value struct {
 	*tree
 }
 
+// tree is a single value, a list or, if it has keys, a mapping.
 type tree struct {
 	scalar   string
 	keys     []string
@@ -33,13 +34,16 @@ func (t *tree) isList() bool { return len(t.keys) == 0 && len(t.children) > 0 }
 // Azure's own samples have comments in their JSON.
 var jsonComment = regexp.MustCompile(`(?m)^\s*//.*$`)
 
+// These bound a file once its aliases are expanded. Text counts as one node for every bytesPerNode.
+const mostNodes, mostLevels, bytesPerNode = 100_000, 40, 16
+
 // parse gives each entry of a list at the top as a document.
 func parse(text []byte) (roots []value, err error) {
 	if start := strings.TrimSpace(jsonComment.ReplaceAllString(string(text), "")); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
 		text = jsonComment.ReplaceAll(text, nil)
 	}
 	nodes, err := document.Trees(text)
-	budget := 100_000
+	budget := mostNodes
 	for _, n := range nodes {
 		root := value{tree: treeOf(n, 0, &budget)}
 		if root.peek("kind") == "List" {
@@ -59,7 +63,8 @@ func parse(text []byte) (roots []value, err error) {
 
 func treeOf(n *yaml.Node, depth int, budget *int) *tree {
 	t := &tree{}
-	if *budget -= 1 + len(n.Value)/16; depth > 40 || *budget < 0 {
+	*budget -= 1 + len(n.Value)/bytesPerNode
+	if depth > mostLevels || *budget < 0 {
 		*budget = -1
 		return t
 	}
@@ -137,7 +142,8 @@ func (t *tree) sameAs(other value) bool {
 // copy has nothing taken. It counts its parts off the budget, and stops where that is spent.
 func (t *tree) copy(budget *int) tree {
 	c := tree{scalar: t.scalar}
-	if *budget -= 1 + len(t.children); *budget < 0 {
+	*budget -= 1 + len(t.children)
+	if *budget < 0 {
 		return c
 	}
 	c.keys = t.keys

@@ -1,0 +1,52 @@
+package importer
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Script turns a command's words into bash. A shell that only runs a script is left out.
+func Script(words []string) string {
+	if len(words) == 3 && slices.Contains([]string{"sh", "bash", "/bin/sh", "/bin/bash", "/usr/bin/bash"}, words[0]) && words[1] == "-c" {
+		return words[2]
+	}
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// withVariables has a script begin by setting them, so that the programs which it starts see them too.
+func withVariables(script string, assignments ...string) string {
+	if script == "" {
+		return ""
+	}
+	line := "export " + strings.Join(assignments, " ") + "\n"
+	if first, rest, _ := strings.Cut(script, "\n"); strings.HasPrefix(first, "#!") {
+		return first + "\n" + line + rest
+	}
+	return line + script
+}
+
+// rename gives a script ebb's variables for another tool's, and names those that have none.
+func (c *conversion) rename(field, text string, pattern *regexp.Regexp, ours map[string]string) string {
+	missing := map[string]bool{}
+	text = pattern.ReplaceAllStringFunc(text, func(name string) string {
+		if ours[name] == "" {
+			missing[name] = true
+			return name
+		}
+		return ours[name]
+	})
+	for _, name := range slices.Sorted(maps.Keys(missing)) {
+		c.note(field, "needs a decision: ebb does not set %s", name)
+	}
+	return text
+}
