@@ -108,7 +108,8 @@ func postSpec[T any](ctx context.Context, c *Client, path string, spec job.Spec,
 		return v, err
 	}
 	return call[T](ctx, c, http.MethodPost, path, &body, func(req *http.Request) {
-		if req.Header.Set("Content-Type", "application/json"); key != "" {
+		req.Header.Set("Content-Type", "application/json")
+		if key != "" {
 			req.Header.Set("Idempotency-Key", key)
 		}
 	})
@@ -125,6 +126,7 @@ func query(pairs ...string) string {
 	return "?" + values.Encode()
 }
 
+// number is "" for 0, which query then leaves out.
 func number(n int64) string {
 	if n == 0 {
 		return ""
@@ -236,7 +238,7 @@ type SizesOptions struct {
 	Memory, GPUs string
 }
 
-// Sizes lists those that a target offers, cheapest first.
+// Sizes lists the VM sizes that a target offers, cheapest first.
 func (c *Client) Sizes(ctx context.Context, o SizesOptions) (job.Sizes, error) {
 	return call[job.Sizes](ctx, c, http.MethodGet, "/sizes"+query("target", o.Target, "cpus", number(int64(o.CPUs)), "memory", o.Memory, "gpus", o.GPUs), nil)
 }

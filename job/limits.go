@@ -18,7 +18,7 @@ type Limit struct {
 	Reason Reason    `json:"reason"`
 }
 
-// ParseLimits reads them from YAML or JSON. Its error is a FieldErrors.
+// ParseLimits reads Limits from YAML or JSON. Its error is a FieldErrors.
 func ParseLimits(data []byte) (Limits, error) {
 	var l Limits
 	doc := document.Decode(data, &l, nil)

@@ -32,7 +32,7 @@ func (s *Spec) normaliseBlocks(doc *document.Result) {
 		}
 	}
 	s.AKS.normalise(doc)
-	s.AzureML.check(doc, s.Image)
+	s.AzureML.normalise(doc, s.Image)
 	if s.Launcher == "dask" {
 		s.normaliseDask(doc)
 	} else if doc.Has("dask") {
@@ -58,14 +58,23 @@ func (a *AKS) normalise(doc *document.Result) {
 		t := &a.Tolerations[i]
 		choose(doc, field, &t.Operator, "Equal", "Exists")
 		choose(doc, field, &t.Effect, "NoSchedule", "PreferNoSchedule", "NoExecute")
-		if exists := t.Operator == "Exists"; !labelKey.MatchString(t.Key) && (t.Key != "" || !exists) || !labelValue.MatchString(t.Value) || exists && t.Value != "" {
+		if !t.isWellFormed() {
 			doc.Add(field, "entry %d needs a key and a value, or the operator Exists and no value", i+1)
 		}
 	}
 }
 
-func (a *AzureML) check(doc *document.Result, image string) {
-	switch a.Environment = strings.TrimSpace(a.Environment); {
+func (t Toleration) isWellFormed() bool {
+	if t.Operator == "Exists" {
+		// With no key, it tolerates every taint.
+		return t.Value == "" && (t.Key == "" || labelKey.MatchString(t.Key))
+	}
+	return labelKey.MatchString(t.Key) && labelValue.MatchString(t.Value)
+}
+
+func (a *AzureML) normalise(doc *document.Result, image string) {
+	a.Environment = strings.TrimSpace(a.Environment)
+	switch {
 	case a.Environment == "":
 	case image != "":
 		doc.Add("azureml.environment", "give this or image, not both")
@@ -93,7 +102,8 @@ func (s *Spec) defaultSchedulerSize() string {
 func (s *Spec) normaliseDask(doc *document.Result) {
 	d := &s.Dask
 	size, err := catalog.Resolve(cmp.Or(strings.TrimSpace(d.SchedulerSize), s.defaultSchedulerSize()))
-	if d.SchedulerSize = size.Name; err != nil {
+	d.SchedulerSize = size.Name
+	if err != nil {
 		doc.Add("dask.scheduler_size", "%v", err)
 	}
 	if d.WorkerClass != "" && !pythonClass.MatchString(d.WorkerClass) {

@@ -116,7 +116,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 		s = "0s" + m[2]
 	}
 	rest, err := time.ParseDuration(s)
-	if err != nil || rest < 0 || days+rest.Hours()/24 > 36500 {
+	const mostDays = 36500 // A time.Duration overflows at about three times this.
+	if err != nil || rest < 0 || days+rest.Hours()/24 > mostDays {
 		return fmt.Errorf("%.40q is not a usable length of time; write one like 90m, 2d or 01:30:00", text)
 	}
 	*d = Duration(rest + time.Duration(days*24*float64(time.Hour)))

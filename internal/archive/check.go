@@ -33,7 +33,8 @@ func Check(r io.Reader) error {
 		h, err := in.Next()
 		if errors.Is(err, io.EOF) {
 			// The gzip checksum comes after the archive's end.
-			if _, err = io.Copy(io.Discard, limited); err == nil && limited.N > 0 {
+			_, err = io.Copy(io.Discard, limited)
+			if err == nil && limited.N > 0 {
 				return tree.check()
 			}
 		}

@@ -31,13 +31,17 @@ func (l Links) FirstToLeave() (name string, found bool) {
 
 // staysInside follows a path as the kernel would, link by link.
 func (l Links) staysInside(name string) bool {
+	const mostHops = 40 // Linux gives up after this many links.
 	at, rest := ".", strings.Split(name, "/")
 	for hops := 0; len(rest) > 0; {
 		at, rest = path.Join(at, rest[0]), rest[1:]
-		if target := l[at]; at == ".." || path.IsAbs(target) || hops > 40 {
+		target := l[at]
+		if at == ".." || path.IsAbs(target) || hops > mostHops {
 			return false
-		} else if target != "" {
-			at, rest, hops = path.Dir(at), append(strings.Split(target, "/"), rest...), hops+1
+		}
+		if target != "" {
+			at, rest = path.Dir(at), append(strings.Split(target, "/"), rest...)
+			hops++
 		}
 	}
 	return true

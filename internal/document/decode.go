@@ -13,8 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxProblems keeps the answer to a hopeless document short.
-const maxProblems = 50
+// These keep the answer to a hopeless document short.
+const maxProblems, maxFieldBytes, maxMessageBytes = 50, 120, 600
 
 // Result is what reading a document found, and collects what its caller finds.
 type Result struct {
@@ -25,6 +25,7 @@ type Result struct {
 	lines  map[string]int
 	hints  map[string]string
 	isJSON bool
+	// budget is how many more bytes the document may have, with its aliases expanded.
 	budget int
 }
 
@@ -85,14 +86,15 @@ func (r *Result) Line(field string) int {
 
 func (r *Result) addAt(line int, field, format string, args ...any) {
 	if len(r.Problems) < maxProblems {
-		r.Problems = append(r.Problems, Problem{Field: clip(field, 120), Line: line, Message: clip(fmt.Sprintf(format, args...), 600)})
+		r.Problems = append(r.Problems, Problem{Field: clip(field, maxFieldBytes), Line: line, Message: clip(fmt.Sprintf(format, args...), maxMessageBytes)})
 	}
 }
 
 func (r *Result) decode(n *yaml.Node, v reflect.Value, path string) {
 	line := n.Line
 	n = resolve(n)
-	if r.budget -= len(n.Value) + 1; r.budget < 0 {
+	r.budget -= len(n.Value) + 1
+	if r.budget < 0 {
 		return
 	}
 	var err error
@@ -148,11 +150,14 @@ func (r *Result) scalar(n *yaml.Node, v reflect.Value) error {
 		}
 		v.SetInt(i)
 	case reflect.Bool:
-		i := slices.Index([]string{"false", "true", "no", "yes", "off", "on"}, word)
-		if i < 0 {
+		switch word {
+		case "true", "yes", "on":
+			v.SetBool(true)
+		case "false", "no", "off":
+			v.SetBool(false)
+		default:
 			return wrong
 		}
-		v.SetBool(i%2 == 1)
 	default:
 		return wrong
 	}
@@ -256,7 +261,8 @@ func (r *Result) pairs(n *yaml.Node, path string, depth int) []pair {
 }
 
 func (r *Result) merge(n *yaml.Node, path string, depth int) (all []pair) {
-	switch r.budget--; {
+	r.budget--
+	switch {
 	case r.budget < 0:
 	case depth > maxDepth:
 		r.addAt(n.Line, path, "%v", errTooDeep)
@@ -283,6 +289,7 @@ func Suggest(got string, choices []string) string {
 			return fmt.Sprintf("did you mean %q?", c)
 		}
 	}
+	// A choice may be one edit away from a short word, and up to three from a long one.
 	best, least := "", min(len(got)/3, 2)+2
 	for _, c := range choices {
 		if d := levenshtein.ComputeDistance(strings.ToLower(clip(got, 64)), strings.ToLower(c)); d < least {

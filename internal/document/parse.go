@@ -11,6 +11,7 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -40,7 +41,8 @@ func Read(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, Max
 
 // parse returns the document's root, and whether it was JSON.
 func parse(data []byte) (root *yaml.Node, isJSON bool, err error) {
-	if data, err = Text(data); err != nil {
+	data, err = Text(data)
+	if err != nil {
 		return nil, false, err
 	}
 	// YAML parsers refuse some valid JSON, such as "\/" and surrogate pairs.
@@ -56,7 +58,8 @@ func parse(data []byte) (root *yaml.Node, isJSON bool, err error) {
 
 // Trees reads a file of another tool's, which may hold several documents.
 func Trees(data []byte) (roots []*yaml.Node, err error) {
-	if data, err = Text(data); err != nil {
+	data, err = Text(data)
+	if err != nil {
 		return nil, err
 	} else if json.Valid(data) {
 		root, _, err := parse(data)
@@ -79,6 +82,7 @@ func Text(data []byte) ([]byte, error) {
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("larger than the limit of %d KiB", MaxBytes>>10)
 	}
+	// UTF-16 shows by its byte order mark, or else by the zero byte of a first character in ASCII.
 	order, wide := unicode.LittleEndian, false
 	switch {
 	case len(data) < 2:
@@ -93,7 +97,8 @@ func Text(data []byte) ([]byte, error) {
 	data = bytes.TrimPrefix(data, []byte("\xEF\xBB\xBF"))
 	line := 0
 	for text := range bytes.Lines(data) {
-		if line++; !utf8.Valid(text) {
+		line++
+		if !utf8.Valid(text) {
 			return nil, &Problem{Line: line, Message: "not UTF-8 or UTF-16 text; save the file as UTF-8"}
 		}
 	}
@@ -132,7 +137,7 @@ func syntaxProblem(err error, data []byte) error {
 	line, _ := strconv.Atoi(m[1]) // absent means 0
 	p := &Problem{Line: line, Message: "not valid YAML or JSON: " + m[2]}
 	switch {
-	case bytes.Contains([]byte(m[2]), []byte("max depth")):
+	case strings.Contains(m[2], "max depth"):
 		return errTooDeep
 	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
 		p.Message += "; remove the ``` lines that came with it from Markdown"

@@ -78,10 +78,11 @@ func firstLine(data []byte) []byte {
 	return line
 }
 
-// namedColumns also trims the names.
+// namedColumns returns the positions of those that have a name. It also trims the names.
 func namedColumns(header []string) (columns []int) {
 	for i, name := range header {
-		if header[i] = strings.TrimSpace(name); header[i] != "" {
+		header[i] = strings.TrimSpace(name)
+		if header[i] != "" {
 			columns = append(columns, i)
 		}
 	}

@@ -36,7 +36,7 @@ func FromAzureCLI(ctx context.Context, scope string) (azcore.AccessToken, error)
 	return credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{scope}})
 }
 
-// Transport is safe for concurrent use.
+// Transport adds a token to the requests that pass through it. It is safe for concurrent use.
 type Transport struct {
 	next   http.RoundTripper
 	source Source
@@ -79,7 +79,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return resp, nil
 	}
 	resp.Body.Close()
-	if token, err = t.current(req.Context()); err != nil {
+	token, err = t.current(req.Context())
+	if err != nil {
 		return refusal(req, err), nil
 	}
 	return t.send(again, token)

@@ -85,7 +85,7 @@ type fetch struct {
 // it ends in a slash or is ".", and then goes into that folder.
 func (f Fetcher) Fetch(ctx context.Context, id Hash, root Root, to string) error {
 	workers, ctx := errgroup.WithContext(ctx)
-	workers.SetLimit(partsAtOnce + 1)
+	workers.SetLimit(partsAtOnce + 1) // One more walks the tree.
 	run := &fetch{Fetcher: f, workers: workers, nameOf: func(name node.Name) node.Name { return node.Name(path.Join(to, string(name))) }}
 	if intoFolder := strings.HasSuffix(to, "/") || path.Clean(to) == "."; root.File != "" && !intoFolder {
 		run.nameOf = func(node.Name) node.Name { return node.Name(path.Clean(to)) }
@@ -195,7 +195,8 @@ func (f *fetch) holdsAll(pack Hash, files []Entry) bool {
 			return false
 		}
 		_, err := io.Copy(sum, file)
-		if file.Close(); err != nil {
+		file.Close()
+		if err != nil {
 			return false
 		}
 	}

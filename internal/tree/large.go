@@ -27,8 +27,9 @@ type largeFile struct {
 	resumed bool
 	// inOld holds the offsets of the parts that old has right.
 	inOld []int64
-	left  int64
-	err   error
+	// left is how many bytes are still to come.
+	left int64
+	err  error
 }
 
 // ScratchName is where a file is put together. It is short, because the file's own name
@@ -107,7 +108,7 @@ func (l *largeFile) has(part Hash, offset, length int64) bool {
 		return true
 	}
 	scratch := l.open()
-	return scratch == nil || l.resumed && holds(scratch, part, offset, length)
+	return scratch == nil || (l.resumed && holds(scratch, part, offset, length))
 }
 
 // open returns the scratch file, or nil after a failure.

@@ -20,7 +20,8 @@ const ignoreFile = ".ebbignore"
 // keys. As in git, no pattern brings them back.
 func neverSent(name string, isFolder bool) bool {
 	base := path.Base(name)
-	return base == ".git" || isFolder && (base == ".ebb" || base == ".ebb-sim")
+	isStack := isFolder && (base == ".ebb" || base == ".ebb-sim")
+	return base == ".git" || isStack
 }
 
 // readIgnore adds a folder's patterns. Unlike git, it also reads the UTF-16 that

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"iter"
 	"os"
 	"sync"
 
@@ -113,7 +114,8 @@ func (s *scan) add(ctx context.Context, e tree.Entry) error {
 		s.open.Entries, s.open.packed = append(s.open.Entries, e), s.open.packed+e.Bytes
 	}
 	count := len(s.open.Entries)
-	if chosen := crc32.ChecksumIEEE([]byte(e.Path))%cutEvery == 0; chosen && count >= leastEntries || count >= mostEntries {
+	chosenByPath := count >= leastEntries && crc32.ChecksumIEEE([]byte(e.Path))%cutEvery == 0
+	if chosenByPath || count >= mostEntries {
 		s.cut(ctx)
 	}
 	return nil
@@ -189,7 +191,7 @@ type content struct {
 }
 
 // contentsOf yields the parts that an index names.
-func (s *Source) contentsOf(index tree.Index) func(yield func(tree.Hash, content) bool) {
+func (s *Source) contentsOf(index tree.Index) iter.Seq2[tree.Hash, content] {
 	return func(yield func(tree.Hash, content) bool) {
 		if index.Pack != (tree.Hash{}) && !yield(index.Pack, s.packOf(index)) {
 			return
@@ -231,7 +233,9 @@ func (s *Source) packOf(index tree.Index) (pack content) {
 	return pack
 }
 
-var copyBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+type copyBuffer [256 << 10]byte
+
+var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
 
 // copyFile takes as much as the file had when it was listed. One that has grown since,
 // such as a log, is thus sent as it was then.
@@ -241,7 +245,7 @@ func (s *Source) copyFile(w io.Writer, name node.Name, offset, length int64) err
 		return err
 	}
 	defer file.Close()
-	buffer := copyBuffers.Get().(*[256 << 10]byte)
+	buffer := copyBuffers.Get().(*copyBuffer)
 	defer copyBuffers.Put(buffer)
 	n, err := io.CopyBuffer(w, io.NewSectionReader(file, offset, length), buffer[:])
 	if err == nil && n < length {

@@ -7,6 +7,7 @@ package upload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -172,7 +173,7 @@ func (m *measurement) conclude() error {
 	for _, folder := range m.environments {
 		advice := fmt.Sprintf("%s is a Python environment, which works only on this computer: add the line /%[1]s/ to %s, and install the packages in setup, or use an image", folder, ignoreFile)
 		if leaves && strings.HasPrefix(link, folder+"/") {
-			return fmt.Errorf("%s", advice)
+			return errors.New(advice)
 		}
 		m.Warnings = append(m.Warnings, advice)
 	}
