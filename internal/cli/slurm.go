@@ -118,7 +118,7 @@ func (s *slurmServer) Fetch(ctx context.Context, j job.Job, dir string) error {
 	if j.Array == nil || j.Spec.Shared != "" {
 		return s.fetch(ctx, s.client, j, got)
 	}
-	// Each index's files are under its number. Of two with one name, the later stays.
+	// Each index's files are under its number. Of two files with one name, only one stays.
 	byIndex := map[string]gotten{}
 	for _, f := range slices.Concat(got.Outputs, got.Others) {
 		index, _, _ := strings.Cut(f.Path, "/")
