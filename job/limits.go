@@ -18,11 +18,11 @@ type Limit struct {
 	Reason Reason    `json:"reason"`
 }
 
-// ParseLimits reads them from YAML or JSON. Its error is a FieldErrors.
+// ParseLimits reads Limits from YAML or JSON. Its error is a FieldErrors.
 func ParseLimits(data []byte) (Limits, error) {
 	var l Limits
 	doc := document.Decode(data, &l, nil)
-	between(doc, "max_time", l.MaxTime, Duration(time.Second), 90*day)
+	between(doc, "max_time", l.MaxTime, Duration(time.Second), maxDuration)
 	if doc.Has("max_cost") && (l.MaxCost <= 0 || l.MaxCost > maxCost) {
 		doc.Add("max_cost", "must be above 0 and at most %d US dollars", maxCost)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/ebb/ebb/internal/document"
 	"github.com/ebb/ebb/internal/indexes"
@@ -50,14 +49,19 @@ func (m Matrix) Row(index int) map[string]string {
 	if index < 0 || index >= m.rows() {
 		return nil
 	}
-	row := map[string]string{}
-	for i, name := range slices.Backward(m.columns()) {
-		if m.Table != nil {
-			row[name] = m.Table[1+index][i]
-		} else {
-			values := m.Lists[name]
-			row[name], index = values[index%len(values)], index/len(values)
+	names, row := m.columns(), map[string]string{}
+	if m.Table != nil {
+		// A row can have another length than the names in a spec that Parse has refused.
+		values := m.Table[1+index]
+		for i := range min(len(names), len(values)) {
+			row[names[i]] = values[i]
 		}
+		return row
+	}
+	for _, name := range slices.Backward(names) {
+		values := m.Lists[name]
+		row[name] = values[index%len(values)]
+		index /= len(values)
 	}
 	return row
 }
@@ -119,7 +123,7 @@ func (s *Spec) checkColumns(doc *document.Result) {
 		_, inEnv := s.Env[name]
 		_, isSecret := s.Secrets[name]
 		switch {
-		case !variableName.MatchString(name) || strings.HasPrefix(name, "EBB_"):
+		case !isUsersVariable(name):
 			doc.Add("matrix", "%.60q cannot be a variable's name, which has letters, digits and '_', and starts with no digit and not with EBB_", name)
 		case inEnv || isSecret || slices.Contains(names[:i], name):
 			doc.Add("matrix", "the variable %s is given twice, here or in env or secrets", name)

@@ -56,22 +56,22 @@ func (c *caller) do(ctx context.Context, method, path string, body []byte, read 
 		return read(reply)
 	}
 	switch err := try(); {
-	case err == nil || !passing(err):
+	case err == nil || !isTransient(err):
 		return err
 	case isStatus(err, http.StatusServiceUnavailable):
 		return persist(ctx, longestBusy, try)
 	case c.answered.Load():
-		return persist(ctx, outage, try)
+		return persist(ctx, longestOutage, try)
 	}
-	return persist(ctx, 2*time.Second, try)
+	return persist(ctx, briefOutage, try)
 }
 
-// call is an upload.Call.
+// call makes a request and decodes its JSON reply. It is an upload.Call.
 func (c *caller) call(ctx context.Context, method, path string, body []byte, reply any) error {
 	return c.do(ctx, method, path, body, func(r io.Reader) error { return json.NewDecoder(r).Decode(reply) })
 }
 
-// read serves a tree.Fetcher.
+// read fetches one of a tree's blobs and checks its hash, as a tree.Fetcher needs.
 func (c *caller) read(ctx context.Context, blob string, hash tree.Hash, into *bytes.Buffer) error {
 	err := c.do(ctx, http.MethodGet, "/"+blob, nil, func(r io.Reader) error {
 		into.Reset()

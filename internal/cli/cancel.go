@@ -14,12 +14,13 @@ import (
 func (a *app) cancel() *cobra.Command {
 	var mine bool
 	cmd := a.remote("cancel JOB...", "Stop jobs, or end their warm period or their hold", 0, func(ctx context.Context, c *client.Client, words []string) error {
-		ids, failures := a.jobsToCancel(ctx, c, words, mine)
+		ids, failures := jobsToCancel(ctx, c, words, mine)
 		canceled := job.Page{Jobs: []job.Job{}}
 		// The others bill on, so one failure does not stop the rest.
 		for _, id := range ids {
 			j, err := c.Cancel(ctx, id)
-			if failures = errors.Join(failures, err); err == nil {
+			failures = errors.Join(failures, err)
+			if err == nil {
 				canceled.Jobs = append(canceled.Jobs, j)
 			}
 		}
@@ -45,11 +46,12 @@ func (a *app) cancel() *cobra.Command {
 	return cmd
 }
 
-// jobsToCancel has one's own newest first, so that none starts on the nodes that an older one gives up.
-func (a *app) jobsToCancel(ctx context.Context, c *client.Client, words []string, mine bool) (ids []string, failures error) {
+// jobsToCancel lists the user's own jobs newest first, so that none starts on the nodes that an older one gives up.
+func jobsToCancel(ctx context.Context, c *client.Client, words []string, mine bool) (ids []string, failures error) {
 	for _, word := range words {
-		id, err := a.findJob(ctx, c, word)
-		if failures = errors.Join(failures, err); err == nil {
+		id, err := findJob(ctx, c, word)
+		failures = errors.Join(failures, err)
+		if err == nil {
 			ids = append(ids, id)
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -20,8 +19,12 @@ import (
 	"github.com/ebb/ebb/job"
 )
 
-// notTheJob is the exit code of run, wait and exec when the job's own is not the cause.
-const notTheJob, interrupted = 125, 130
+const (
+	// notTheJob is the exit code of run, wait and exec when the job's own is not the cause.
+	notTheJob = 125
+	// interrupted is the exit code after Ctrl-C, as a shell has it.
+	interrupted = 130
+)
 
 // These say where `ebb dev` keeps its files, and which of them has its address.
 const defaultDir, devDirVariable, endpointFile = ".ebb", "EBB_DEV_DIR", "endpoint.json"
@@ -31,6 +34,7 @@ func (a *app) devDir() string { return cmp.Or(a.getenv(devDirVariable), defaultD
 // version is set in a release's build. Go itself knows that of `go install`.
 var version string
 
+// app is one run of the command, with its streams and its global flags.
 type app struct {
 	getenv   func(string) string
 	in       io.Reader
@@ -127,11 +131,6 @@ func (a *app) report(err error) {
 	}
 }
 
-func isUnreachable(err error) bool {
-	_, is := errors.AsType[*url.Error](err)
-	return is
-}
-
 // remote makes a command that talks to a server.
 func (a *app) remote(use, short string, args int, run func(context.Context, *client.Client, []string) error) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: exactly(args), RunE: func(cmd *cobra.Command, args []string) error {
@@ -141,6 +140,11 @@ func (a *app) remote(use, short string, args int, run func(context.Context, *cli
 		}
 		return run(cmd.Context(), c, args)
 	}}
+}
+
+// parent makes a command that only holds others. It refuses a word that names none of them.
+func parent(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 }
 
 func exactly(n int) cobra.PositionalArgs {

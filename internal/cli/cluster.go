@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,7 +22,10 @@ func (a *app) cluster() *cobra.Command {
 	var wait bool
 	remove := a.remote("delete NAME", "Delete a cluster that no job uses", 1, func(ctx context.Context, c *client.Client, args []string) error {
 		cluster, err := c.DeleteCluster(ctx, args[0])
-		return a.awaitCluster(ctx, c, cluster, err, wait)
+		if err == nil && wait {
+			cluster, err = a.awaitCluster(ctx, c, cluster)
+		}
+		return a.concludeCluster(cluster, err)
 	})
 	remove.Flags().BoolVar(&wait, "wait", false, "wait until it is gone")
 	cmd.AddCommand(a.putCluster("create", "Make a cluster, from flags or a file"), a.putCluster("update", "Change a cluster's limits, idle time, tags or description"), remove,
@@ -48,8 +52,8 @@ func (a *app) printClusters(all ...job.Cluster) {
 	a.table(rows)
 }
 
-// clusterFlags names the field that each flag sets.
-var clusterFlags = [][3]string{
+// clusterFlags are those that take a value.
+var clusterFlags = []fieldFlag{
 	{"target", "target", "a target on aks or azureml"},
 	{"existing", "existing", "use this node pool or compute, and never change or delete it"},
 	{"size", "size", "VM size"},
@@ -62,6 +66,11 @@ var clusterFlags = [][3]string{
 	{"ssh-key", "azureml.ssh_key", "azureml: that user's public key, or its file"},
 	{"password-secret", "azureml.password_secret", "azureml: the target's secret that holds that user's password"},
 	{"subnet", "azureml.subnet", "azureml: the resource id of a subnet"},
+}
+
+var clusterSwitches = []fieldFlag{
+	{"spot", "spot", "use spot nodes"},
+	{"public-ssh", "azureml.public_ssh", "azureml: open the nodes' SSH port to the internet"},
 }
 
 func (a *app) putCluster(verb, short string) *cobra.Command {
@@ -81,22 +90,21 @@ func (a *app) putCluster(verb, short string) *cobra.Command {
 			return err
 		}
 		cluster, err := c.PutCluster(ctx, args[0], spec)
-		return a.awaitCluster(ctx, c, cluster, err, wait)
+		if err == nil && wait {
+			cluster, err = a.awaitCluster(ctx, c, cluster)
+		}
+		return a.concludeCluster(cluster, err)
 	})
 	for _, flag := range clusterFlags {
-		cmd.Flags().String(flag[0], "", flag[2])
+		cmd.Flags().String(flag.name, "", flag.usage)
 	}
-	cmd.Flags().Bool("spot", false, "use spot nodes")
-	cmd.Flags().Bool("public-ssh", false, "azureml: open the nodes' SSH port to the internet")
+	for _, flag := range clusterSwitches {
+		cmd.Flags().Bool(flag.name, false, flag.usage)
+	}
 	cmd.Flags().StringArray("tag", nil, "a tag, as NAME=VALUE")
 	cmd.Flags().StringVarP(&file, "file", "f", "", "YAML or JSON with the cluster's fields; flags override them")
 	cmd.Flags().BoolVar(&wait, "wait", false, "show progress until it is ready")
 	return cmd
-}
-
-func isStatus(err error, status int) bool {
-	refusal, answered := errors.AsType[*client.Error](err)
-	return answered && refusal.Status == status
 }
 
 // clusterSpec lays the flags over the file or, without one, over the spec so far.
@@ -109,21 +117,26 @@ func (a *app) clusterSpec(cmd *cobra.Command, file string, spec job.ClusterSpec)
 		if err != nil {
 			return spec, err
 		}
-		// A flag may yet give max_nodes.
 		spec, err = job.ParseCluster(data)
-		if problems, _ := errors.AsType[job.FieldErrors](err); len(problems) > 1 || len(problems) == 1 && problems[0].Field != "max_nodes" {
+		problems, _ := errors.AsType[job.FieldErrors](err)
+		flagMayMend := len(problems) == 1 && problems[0].Field == "max_nodes"
+		if len(problems) > 0 && !flagMayMend {
 			return spec, fmt.Errorf("in %s:\n%w", file, err)
 		}
 	}
 	fields := fieldsOf(spec)
-	for _, flag := range append(clusterFlags, [3]string{"spot", "spot"}, [3]string{"public-ssh", "azureml.public_ssh"}) {
-		if f := cmd.Flag(flag[0]); f.Changed {
-			value := f.Value.String()
-			if key, err := os.ReadFile(value); err == nil && flag[0] == "ssh-key" {
+	for _, flag := range slices.Concat(clusterFlags, clusterSwitches) {
+		given := cmd.Flag(flag.name)
+		if !given.Changed {
+			continue
+		}
+		value := given.Value.String()
+		if flag.name == "ssh-key" {
+			if key, err := os.ReadFile(value); err == nil {
 				value = string(key)
 			}
-			setField(fields, flag[1], value)
 		}
+		setField(fields, flag.field, value)
 	}
 	tags, _ := cmd.Flags().GetStringArray("tag") // defined above
 	for _, tag := range tags {
@@ -138,24 +151,41 @@ func (a *app) clusterSpec(cmd *cobra.Command, file string, spec job.ClusterSpec)
 	return spec, nil
 }
 
-func (a *app) awaitCluster(ctx context.Context, c *client.Client, cluster job.Cluster, err error, wait bool) error {
+// awaitCluster shows progress until the cluster has settled.
+func (a *app) awaitCluster(ctx context.Context, c *client.Client, cluster job.Cluster) (job.Cluster, error) {
+	const longestPause = 5 * time.Second
 	start, said := time.Now(), ""
-	for pause := time.Duration(0); err == nil && wait && strings.HasSuffix(cluster.State, "ing"); pause = min(pause+pause/4+50*time.Millisecond, 5*time.Second) {
+	for pause := time.Duration(0); isChanging(cluster); pause = min(longer(pause), longestPause) {
 		if line := cluster.State + ": " + cluster.Message; line != said {
 			said = line
 			a.say("%7.1fs  %s", time.Since(start).Seconds(), line)
 		}
 		if sleep(ctx, pause) != nil {
-			return exit(interrupted)
+			return cluster, exit(interrupted)
 		}
-		next := cluster
-		if err = persist(ctx, outage, func() (err error) { next, err = c.Cluster(ctx, cluster.Name); return err }); isStatus(err, http.StatusNotFound) && cluster.State == "deleting" {
-			cluster.State, cluster.Message, cluster.Nodes, err = "deleted", "deleted", new(0), nil
-		} else {
-			cluster = next
+		var next job.Cluster
+		err := persist(ctx, longestOutage, func() (err error) {
+			next, err = c.Cluster(ctx, cluster.Name)
+			return err
+		})
+		if isStatus(err, http.StatusNotFound) && cluster.State == "deleting" {
+			cluster.State, cluster.Message, cluster.Nodes = "deleted", "deleted", new(0)
+			return cluster, nil
+		} else if err != nil {
+			return cluster, err
 		}
+		cluster = next
 	}
-	if err = a.show(cluster, err, func() { a.printClusters(cluster) }); err != nil {
+	return cluster, nil
+}
+
+func isChanging(cluster job.Cluster) bool {
+	return cluster.State == "creating" || cluster.State == "updating" || cluster.State == "deleting"
+}
+
+// concludeCluster shows what a request has made of a cluster, and fails if that has failed.
+func (a *app) concludeCluster(cluster job.Cluster, requestErr error) error {
+	if err := a.show(cluster, requestErr, func() { a.printClusters(cluster) }); err != nil {
 		return err
 	}
 	switch cluster.State {

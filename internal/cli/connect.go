@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/ebb/ebb/client"
-	"github.com/ebb/ebb/internal/local/stack"
 	"github.com/ebb/ebb/internal/signin"
 )
 
@@ -21,8 +20,12 @@ func (a *app) connect() (*client.Client, error) {
 	chosen := server{URL: a.getenv("EBB_URL"), Key: a.getenv("EBB_KEY")}
 	if chosen.URL == "" {
 		data, err := os.ReadFile(filepath.Join(a.devDir(), endpointFile))
-		if err != nil || json.Unmarshal(data, &chosen) != nil {
-			if chosen, err = a.remembered(); err != nil {
+		if err == nil {
+			err = json.Unmarshal(data, &chosen)
+		}
+		if err != nil {
+			chosen, err = a.remembered()
+			if err != nil {
 				return nil, err
 			}
 			chosen.Key = cmp.Or(a.getenv("EBB_KEY"), chosen.Key)
@@ -41,10 +44,6 @@ func (a *app) connect() (*client.Client, error) {
 func isServerURL(text string) bool {
 	u, err := url.Parse(text)
 	return err == nil && u.Host != "" && u.RawQuery == "" && (u.Scheme == "http" || u.Scheme == "https")
-}
-
-func (a *app) clientOf(e stack.Endpoint) *client.Client {
-	return a.clientFor(server{URL: e.URL, Key: e.Key})
 }
 
 func (a *app) clientFor(s server) *client.Client {

@@ -19,10 +19,7 @@ import (
 )
 
 func (a *app) data() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "data", Short: "Keep data sets, which jobs take as data:NAME among their inputs",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := parent("data", "Keep data sets, which jobs take as data:NAME among their inputs")
 	cmd.AddCommand(a.putData(), a.listData(), a.getData(), a.deleteData())
 	return cmd
 }
@@ -68,7 +65,8 @@ func (a *app) putData() *cobra.Command {
 	return cmd
 }
 
-// likelyProject never opens a member's data to everybody unasked.
+// likelyProject is the data set's own, or else the user's only one.
+// It never opens a member's data to everybody unasked.
 func likelyProject(ctx context.Context, server *caller, name string) (string, error) {
 	var set job.DataSet
 	if err := server.call(ctx, http.MethodGet, "/data/"+name, nil, &set); !isStatus(err, http.StatusNotFound) {

@@ -53,7 +53,11 @@ func (a *app) exec() *cobra.Command {
 		return a.concludeCall(*call.result)
 	})
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
+		beforeDash := cmd.ArgsLenAtDash()
+		if beforeDash < 0 {
+			beforeDash = len(args)
+		}
+		if beforeDash != 1 {
 			return fmt.Errorf("usage: %s\nput -- between the job and the command", cmd.UseLine())
 		}
 		return nil
@@ -111,9 +115,11 @@ func (a *app) lendTerminal(call *nodeCall, keyboard *os.File) (restore func(), e
 	if err != nil {
 		return nil, err
 	}
+	// The size is polled, since Windows has no signal for a change of it.
+	const lookEvery = 250 * time.Millisecond
 	ctx, stop := context.WithCancel(call.life)
 	go func() {
-		for told := *a.terminalOf(keyboard); sleep(ctx, 250*time.Millisecond) == nil; {
+		for told := *a.terminalOf(keyboard); sleep(ctx, lookEvery) == nil; {
 			if now := *a.terminalOf(keyboard); now != told {
 				told = now
 				call.send(node.JSONFrame(node.FrameResize, now))

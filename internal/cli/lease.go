@@ -25,7 +25,7 @@ func (a *app) attachWithLease(ctx context.Context, c *client.Client, id string) 
 	return err
 }
 
-// holdLease renews it until its result is called.
+// holdLease keeps renewing the job's lease until letGo is called.
 func (a *app) holdLease(ctx context.Context, c *client.Client, id string) (letGo func()) {
 	renewing, stopRenewing := context.WithCancel(ctx)
 	renewed := make(chan struct{})
@@ -46,7 +46,7 @@ func (a *app) keepRenewing(ctx context.Context, c *client.Client, id string) {
 		try, cancel := context.WithTimeout(ctx, 20*time.Second)
 		lease, err := c.Renew(try, id)
 		cancel()
-		if err != nil && !passing(err) {
+		if err != nil && !isTransient(err) {
 			a.say("warning: if this command is killed, the job goes on: %v", err)
 			return
 		}

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -32,10 +31,7 @@ type localPath struct {
 // localPaths are relative to the spec's file.
 func (f *specFile) localPaths() (paths []*localPath) {
 	add := func(field, name string, replace func(string)) {
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(filepath.Dir(f.name), name)
-		}
-		paths = append(paths, &localPath{field: field, path: name, replace: replace})
+		paths = append(paths, &localPath{field: field, path: f.resolve(name), replace: replace})
 	}
 	if dir := f.spec.Workdir; dir != "" && !isStored(dir) {
 		add("workdir", dir, func(source string) { f.spec.Workdir = source })
@@ -75,20 +71,19 @@ func (f *specFile) blame(ctx context.Context, local *localPath, err error) error
 	return f.located(job.FieldErrors{{Field: local.field, Message: err.Error()}})
 }
 
-// gather does all that is quick. It gives the jobs among the inputs their ids, and
+// gather does the quick part of an upload. It gives the jobs among the inputs their ids, and
 // measures the local paths.
 func (a *app) gather(ctx context.Context, c *client.Client, f *specFile) (paths []*localPath, bytes int64, err error) {
 	for to, from := range f.spec.Inputs {
-		rest, isJob := strings.CutPrefix(from, "job:")
+		word, rest, isJob := sources.CutJob(from)
 		if !isJob {
 			continue
 		}
-		word, _, _ := strings.Cut(rest, "/")
-		id, err := a.findJob(ctx, c, word)
+		id, err := findJob(ctx, c, word)
 		if err != nil {
 			return nil, 0, f.blame(ctx, &localPath{field: "inputs." + to}, err)
 		}
-		f.spec.Inputs[to] = "job:" + id + strings.TrimPrefix(rest, word)
+		f.spec.Inputs[to] = "job:" + id + rest
 	}
 	paths = f.localPaths()
 	for _, local := range paths {
@@ -120,7 +115,7 @@ func (a *app) scan(ctx context.Context, files *upload.Source) (*upload.Tree, err
 	return files.Scan(ctx, func(bytes int64) { progress.advance(bytes, bytes) })
 }
 
-// store also returns how many bytes the server lacked.
+// store reads the files and sends them as a tree. sent is how many bytes the server lacked.
 func (a *app) store(ctx context.Context, server *caller, files *upload.Source) (id tree.Hash, sent int64, err error) {
 	scanned, err := a.scan(ctx, files)
 	if err != nil {
@@ -177,7 +172,7 @@ type toSend struct {
 	SendBytes int64 `json:"send_bytes"`
 }
 
-// unsent reads the files, and stores nothing.
+// unsent says how much of each path the server lacks. It reads the files, and stores nothing.
 func (a *app) unsent(ctx context.Context, server *caller, f *specFile, paths []*localPath) (all []toSend, err error) {
 	known := map[tree.Hash]bool{}
 	for _, local := range paths {

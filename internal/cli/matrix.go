@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ebb/ebb/internal/document"
@@ -14,14 +15,11 @@ import (
 
 // loadMatrix puts the rows of a CSV file in the place of its name.
 func (f *specFile) loadMatrix() job.FieldErrors {
-	name := f.spec.Matrix.File
-	if name == "" {
+	if f.spec.Matrix.File == "" {
 		return nil
 	}
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(filepath.Dir(f.name), name)
-	}
-	data, err := readDocument(name, nil)
+	name := f.resolve(f.spec.Matrix.File)
+	data, err := readFile(name)
 	var table [][]string
 	if err == nil {
 		table, err = sheet.Read(data)
@@ -41,10 +39,14 @@ func (f *specFile) loadMatrix() job.FieldErrors {
 // forgetDerivedArray lets a matrix that a flag has changed have all of its rows.
 func (f *specFile) forgetDerivedArray(fields map[string]any) {
 	changed := slices.ContainsFunc(f.sets, func(set string) bool { return strings.HasPrefix(set, "matrix") })
-	var last int
-	if _, err := fmt.Sscanf(f.spec.Array+"\n", "0-%d\n", &last); err == nil && changed {
-		if f.spec.Matrix.Row(last) != nil && f.spec.Matrix.Row(last+1) == nil {
-			delete(fields, "array")
-		}
+	if changed && arrayIsWholeMatrix(f.spec) {
+		delete(fields, "array")
 	}
+}
+
+// arrayIsWholeMatrix is true of the array that the parser gives a spec which has only a matrix.
+func arrayIsWholeMatrix(spec job.Spec) bool {
+	end, fromZero := strings.CutPrefix(spec.Array, "0-")
+	last, err := strconv.Atoi(end)
+	return fromZero && err == nil && spec.Matrix.Row(last) != nil && spec.Matrix.Row(last+1) == nil
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -24,7 +23,8 @@ func (a *app) retry() *cobra.Command {
 			return err
 		}
 		j, err := a.send(ctx, c, &s)
-		if a.submitted = j.ID; err != nil {
+		a.submitted = j.ID
+		if err != nil {
 			return err
 		}
 		if !a.json {
@@ -62,6 +62,5 @@ func (s *submission) readFromJob(old job.Job, origin job.Origin) error {
 		spec.Nodes = max(min(spec.Nodes, old.Array.Total-old.Array.Succeeded), 1)
 	}
 	s.name = "job " + old.ID
-	s.data, _ = json.Marshal(spec) // a spec is plain data
-	return s.parse()
+	return s.parseGenerated(spec)
 }

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -12,7 +10,7 @@ import (
 	"github.com/ebb/ebb/job"
 )
 
-// batchScript is "" unless the file is one for Slurm, and no spec.
+// batchScript returns the file's text if it is a Slurm script and cannot be read as a spec. Otherwise it returns "".
 func (f *specFile) batchScript() string {
 	text, err := document.Text(f.data)
 	if err != nil || !importer.IsScript(f.name, string(text)) {
@@ -48,10 +46,5 @@ func (f *specFile) parseConverted(spec job.Spec) error {
 	if f.overrides("cluster") {
 		spec.Target, spec.KeepWarm = nil, 0
 	}
-	f.data, _ = json.Marshal(spec) // a spec is plain data
-	err := f.parse()
-	if _, located := errors.AsType[job.FieldErrors](err); located {
-		return fmt.Errorf("in %s:\n%w", f.name, unlocated(err))
-	}
-	return err
+	return f.parseGenerated(spec)
 }

@@ -6,13 +6,19 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/ebb/ebb/job"
 )
 
-var mlReference = regexp.MustCompile(`\$\{\{\s*([\w.-]+)\s*\}\}`)
+var (
+	// mlReference matches ${{inputs.NAME}} and its like.
+	mlReference = regexp.MustCompile(`\$\{\{\s*([\w.-]+)\s*\}\}`)
+	// mlOptional matches $[[…]], the part of a command that is for an optional input.
+	mlOptional = regexp.MustCompile(`\$\[\[(.*?)\]\]`)
+	lineBreak  = regexp.MustCompile(`\s*\\?\n\s*`)
+)
 
 func isCompute(v value) bool { return strings.EqualFold(v.peek("type"), "amlcompute") }
 
@@ -33,9 +39,11 @@ func (c *conversion) compute(v value) {
 	if c.Size != nil {
 		words = append(words, "--size", c.Size[0])
 	}
-	for _, flag := range [][3]string{{"min_instances", "--min-nodes"}, {"max_instances", "--max-nodes"}, {"idle_time_before_scale_down", "--idle", "s"}} {
-		if n := v.get(flag[0]); !n.empty() {
-			words = append(words, flag[1], fmt.Sprint(c.number(n), flag[2]))
+	for _, limit := range []struct{ field, flag, unit string }{
+		{"min_instances", "--min-nodes", ""}, {"max_instances", "--max-nodes", ""}, {"idle_time_before_scale_down", "--idle", "s"},
+	} {
+		if n := v.get(limit.field); !n.empty() {
+			words = append(words, limit.flag, fmt.Sprint(c.number(n), limit.unit))
 			c.drop(n, "the job gets a compute of its own")
 		}
 	}
@@ -50,13 +58,13 @@ func (c *conversion) commandJob(v value) {
 	v.get("type").take()
 	c.Target, c.Name = job.List{"azureml"}, cmp.Or(v.get("display_name", "name").text(), c.Name)
 	c.AzureML.Experiment, c.Nodes = v.get("experiment_name").text(), c.number(v.get("resources.instance_count"))
-	c.MaxTime = job.Duration(time.Duration(c.number(v.get("limits.timeout"))) * time.Second)
+	c.MaxTime = c.seconds(v.get("limits.timeout"))
 	if code := v.get("code.local_path", "code"); strings.Contains(code.scalar, ":") {
 		c.drop(code, "workdir is a folder on your computer")
 	} else {
 		c.Workdir = code.text()
 	}
-	v.get("tags").pairs(func(_, name, text string) { put(&c.Tags, name, text) })
+	c.tags(v.get("tags"))
 	v.get("environment_variables").pairs(c.env)
 	c.mlEnvironment(v.get("environment"))
 	c.size(v.get("resources.instance_type"))
@@ -103,14 +111,14 @@ func (c *conversion) mlCommand(v value) {
 	// Azure ML takes a command of several lines for one.
 	line := strings.TrimSpace(v.get("command").text())
 	if lines := strings.Split(line, "\n"); len(lines) > 1 && strings.HasPrefix(strings.TrimSpace(lines[1]), "-") {
-		line = regexp.MustCompile(`\s*\\?\n\s*`).ReplaceAllString(line, " ")
+		line = lineBreak.ReplaceAllString(line, " ")
 	}
-	line = regexp.MustCompile(`\$\[\[(.*?)\]\]`).ReplaceAllString(line, "$1")
+	line = mlOptional.ReplaceAllString(line, "$1")
 	c.Run = mlReference.ReplaceAllStringFunc(line, func(found string) string {
 		kind, name, _ := strings.Cut(mlReference.FindStringSubmatch(found)[1], ".")
 		switch item := v.get(kind).key(name); {
 		case kind == "outputs":
-			if folder := "outputs/" + name; !strings.Contains(strings.Join(folders, " ")+" ", folder+" ") {
+			if folder := "outputs/" + name; !slices.Contains(folders, folder) {
 				folders, c.Outputs = append(folders, folder), append(c.Outputs, folder)
 			}
 			item.get("type").take()
@@ -144,12 +152,11 @@ func (c *conversion) mlInput(name string, v value) string {
 		put(&c.Inputs, to, v.peek("path"))
 		return Script([]string{to})
 	}
-	if err != nil || !strings.HasSuffix(u.Host, ".blob.core.windows.net") && (u.Scheme != "https" || !isFile) {
+	isBlob := err == nil && strings.HasSuffix(u.Host, ".blob.core.windows.net")
+	isPublicFile := err == nil && u.Scheme == "https" && isFile
+	if !isBlob && !isPublicFile {
 		c.note(v.path, "needs a decision: run expects it at %s; name it there in inputs, as a URL, a local path or a data set", to)
 		return to
-	}
-	if u.RawQuery != "" {
-		c.note(v.path, "needs a decision: the URL's signature is not carried over, so the nodes' identity must be able to read the blob")
 	}
 	if isFile {
 		to += "/" + path.Base(u.Path)
@@ -159,6 +166,6 @@ func (c *conversion) mlInput(name string, v value) string {
 	if container := u.User.Username(); container != "" { // wasbs://CONTAINER@HOST/PATH
 		u.Path = "/" + container + u.Path
 	}
-	put(&c.Inputs, to, "https://"+u.Host+u.EscapedPath())
+	put(&c.Inputs, to, c.unsigned(v.path, u))
 	return Script([]string{to})
 }

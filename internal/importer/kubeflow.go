@@ -3,9 +3,6 @@ package importer
 import (
 	"cmp"
 	"regexp"
-	"time"
-
-	"github.com/ebb/ebb/job"
 )
 
 // kubeflowJob takes what PyTorchJob and MPIJob have in common.
@@ -13,7 +10,7 @@ func (c *conversion) kubeflowJob(root value) {
 	c.kubernetesObject(root)
 	for _, policy := range []value{root.get("spec"), root.get("spec.runPolicy")} {
 		c.Retries = cmp.Or(c.number(policy.get("backoffLimit")), c.Retries)
-		c.MaxTime = cmp.Or(job.Duration(time.Duration(c.number(policy.get("activeDeadlineSeconds")))*time.Second), c.MaxTime)
+		c.MaxTime = cmp.Or(c.seconds(policy.get("activeDeadlineSeconds")), c.MaxTime)
 		c.drop(policy.get("cleanPodPolicy"), ownSetting)
 		c.drop(policy.get("ttlSecondsAfterFinished"), ownSetting)
 	}
@@ -25,7 +22,11 @@ func (c *conversion) replicas(kind value) int {
 		return 0
 	}
 	c.restartPolicy(kind.get("restartPolicy"))
-	return cmp.Or(c.number(kind.get("replicas")), 1)
+	count := kind.get("replicas")
+	if count.text() == "0" {
+		return 0
+	}
+	return cmp.Or(c.number(count), 1)
 }
 
 // pyTorchJob runs the command once on each node, as the operator does in each pod.

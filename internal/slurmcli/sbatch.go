@@ -1,7 +1,6 @@
 package slurmcli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +24,10 @@ func (s *Session) sbatch(ctx context.Context, args []string) (int, error) {
 	given, words, err := slurm.Sbatch.Parse(args)
 	if err != nil {
 		return 0, err
+	}
+	if given.Has("help", "version") {
+		s.describeItself(given)
+		return 0, nil
 	}
 	r, err := s.readScript(given, words)
 	if err != nil {
@@ -63,7 +66,8 @@ func (s *Session) readScript(given slurm.Options, words []string) (r request, er
 		return r, nil
 	}
 	source := s.In
-	if r.Name = "sbatch"; len(words) > 0 {
+	r.Name = "sbatch"
+	if len(words) > 0 {
 		file, err := os.Open(words[0])
 		if err != nil {
 			return r, slurmsWords("Unable to open file " + words[0])
@@ -71,7 +75,7 @@ func (s *Session) readScript(given slurm.Options, words []string) (r request, er
 		defer file.Close()
 		source, r.Name, r.args = file, words[0], words[1:]
 	}
-	text, err := io.ReadAll(io.LimitReader(source, document.MaxBytes+1))
+	text, err := document.Read(source)
 	if err == nil {
 		text, err = document.Text(text)
 	}
@@ -98,8 +102,15 @@ func (s *Session) await(ctx context.Context, id string, output io.Writer) (int, 
 // srun makes a job of one step, which ends with this command.
 func (s *Session) srun(ctx context.Context, args []string) (int, error) {
 	given, words, err := slurm.Srun.Parse(args)
-	if err != nil || len(words) == 0 {
-		return 0, cmp.Or(err, errors.New("no command was given"))
+	if err != nil {
+		return 0, err
+	}
+	if given.Has("help", "version") {
+		s.describeItself(given)
+		return 0, nil
+	}
+	if len(words) == 0 {
+		return 0, errors.New("no command was given")
 	}
 	const ofStepAlone slurm.Syntax = "output error input open-mode wait distribution gpu-bind"
 	r := request{attached: true}
@@ -131,8 +142,12 @@ func (s *Session) addDependencies(ctx context.Context, spec *job.Spec, list []st
 		if !named && item != "singleton" {
 			kind, numbers = "afterany", item
 		}
-		ids := map[string]*[]string{"afterok": &spec.After, "afterany": &spec.AfterAny}[kind]
-		if ids == nil || strings.ContainsAny(numbers, "?+_") {
+		ids := &spec.AfterAny
+		if kind == "afterok" {
+			ids = &spec.After
+		}
+		// With these characters, Slurm has alternatives, delays and single indexes.
+		if known := kind == "afterok" || kind == "afterany"; !known || strings.ContainsAny(numbers, "?+_") {
 			return fmt.Errorf("ebb does not support --dependency=%.60s; it has afterok and afterany, of whole jobs", item)
 		}
 		for number := range strings.SplitSeq(numbers, ":") {
