@@ -25,7 +25,8 @@ func Read(data []byte) ([][]string, error) {
 	}
 	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	separator := separatorOf(data)
-	reader := csv.NewReader(bytes.NewReader(separatorLine.ReplaceAll(data, []byte("\n"))))
+	data = separatorLine.ReplaceAll(data, []byte("\n"))
+	reader := csv.NewReader(bytes.NewReader(data))
 	reader.Comma, reader.FieldsPerRecord = separator, -1
 	// Whoever types a space after each separator does so among the names too.
 	reader.TrimLeadingSpace = separator != '\t' && bytes.Contains(firstLine(data), []byte(string(separator)+" "))

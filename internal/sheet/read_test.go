@@ -11,15 +11,16 @@ func TestATableReadsAlikeHoweverItWasSaved(t *testing.T) {
 	const clean = "ID,RATE,NOTE\n007,\"0,5\",\"a \"\"b\"\"\nc\"\n1E3,TRUE,\n"
 	const german = "ID;RATE;NOTE\n007;0,5;\"a \"\"b\"\"\nc\"\n1E3;TRUE;\n"
 	for name, text := range map[string]string{
-		"clean":               clean,
-		"with a BOM and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"on an old Mac":       strings.ReplaceAll(clean, "\n", "\r"),
-		"with semicolons":     german,
-		"typed with spaces":   strings.ReplaceAll(german, ";", "; "),
-		"with tabs":           strings.ReplaceAll(german, ";", "\t"),
-		"with a hint":         "sep=;\n" + german,
-		"with empty rows":     "\n;;\n" + strings.Replace(german, "1E3", ";;\n\n1E3", 1) + " ; ;\n",
-		"with empty columns":  ";ID; RATE;NOTE;;\n;007;0,5;\"a \"\"b\"\"\nc\";;\n;1E3;TRUE;;;",
+		"clean":                  clean,
+		"with a BOM and CRLF":    "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"on an old Mac":          strings.ReplaceAll(clean, "\n", "\r"),
+		"with semicolons":        german,
+		"typed with spaces":      strings.ReplaceAll(german, ";", "; "),
+		"with tabs":              strings.ReplaceAll(german, ";", "\t"),
+		"with a hint":            "sep=;\n" + german,
+		"with a hint and spaces": "sep=;\n" + strings.ReplaceAll(german, ";", "; "),
+		"with empty rows":        "\n;;\n" + strings.Replace(german, "1E3", ";;\n\n1E3", 1) + " ; ;\n",
+		"with empty columns":     ";ID; RATE;NOTE;;\n;007;0,5;\"a \"\"b\"\"\nc\";;\n;1E3;TRUE;;;",
 	} {
 		if table, err := Read([]byte(text)); fmt.Sprintf("%q", table) != want {
 			t.Errorf("%s: got %q, %v", name, table, err)
