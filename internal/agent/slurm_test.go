@@ -22,3 +22,13 @@ func TestAScriptHearsOfAnExtensionLongBeforeItsOldLimit(t *testing.T) {
 	testkit.Check(t, a.Write(t.Context(), node.UntilBlob, []byte(node.FormatLimits(a.until.Add(9*time.Hour), 5*time.Hour))))
 	prints("extended")
 }
+
+func TestSrunRunsNothingWhenAskedForHelpOrItsVersion(t *testing.T) {
+	a := newAttempt(t, 1, `srun -n1 --version echo ran; srun --help echo ran`)
+	a.Launcher, a.Slurm = "slurm", &node.Slurm{}
+	a.expectEnd(succeeded)
+	log := a.text(node.LogBlob("0"))
+	if testkit.Says(t, log, "slurm 22", "This srun is ebb's"); strings.Contains(log, "ran\n") {
+		t.Errorf("the log is %q", log)
+	}
+}

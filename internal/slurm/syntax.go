@@ -25,3 +25,14 @@ const (
 
 // Version is that of the Slurm which ebb's commands follow.
 const Version = "22.05.8"
+
+// Description is a command's answer to --help or --version, or "" if it was given neither.
+func Description(command string, given Options) string {
+	switch {
+	case given.Has("help"):
+		return "This " + command + " is ebb's. It takes Slurm's options, and names any that it does not support. See docs/reference/slurm.md."
+	case given.Has("version"):
+		return "slurm " + Version
+	}
+	return ""
+}

@@ -68,10 +68,10 @@ func (s *Session) Run(ctx context.Context, name string, args []string) int {
 func (s *Session) run(ctx context.Context, args []string) (code int, err error) {
 	switch only := strings.Join(args, " "); only {
 	case "--version", "-V":
-		s.printVersion()
+		s.describeItself(slurm.Options{{Name: "version"}})
 		return 0, nil
 	case "--help", "--usage":
-		s.printHelp()
+		s.describeItself(slurm.Options{{Name: "help"}})
 		return 0, nil
 	}
 	s.client, err = s.Server.Client()
@@ -81,19 +81,9 @@ func (s *Session) run(ctx context.Context, args []string) (code int, err error) 
 	return commands[s.name](s, ctx, args)
 }
 
-func (s *Session) printVersion() { fmt.Fprintln(s.Out, "slurm", slurm.Version) }
-
-func (s *Session) printHelp() {
-	fmt.Fprintf(s.Out, "This %s is ebb's. It takes Slurm's options, and names any that it does not support. See docs/reference/slurm.md.\n", s.name)
-}
-
 // describeItself answers --help or --version, which sbatch and srun also take among other options.
 func (s *Session) describeItself(given slurm.Options) {
-	if given.Has("help") {
-		s.printHelp()
-	} else {
-		s.printVersion()
-	}
+	fmt.Fprintln(s.Out, slurm.Description(s.name, given))
 }
 
 func (s *Session) getenv(name string) string {

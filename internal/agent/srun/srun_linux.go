@@ -50,6 +50,11 @@ type launch struct {
 
 // srun runs one step, and returns its exit code.
 func (j Job) srun(args []string) (int, error) {
+	given, _, _ := slurm.Srun.Parse(args) // readStep reports what is wrong with them.
+	if description := slurm.Description("srun", given); description != "" {
+		fmt.Println(description)
+		return 0, nil
+	}
 	giveBackLent()
 	s, err := j.readStep(args, variablesOf(os.Environ()))
 	if err != nil {
