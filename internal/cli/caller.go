@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -55,20 +56,36 @@ func (c *caller) do(ctx context.Context, method, path string, body []byte, read 
 		c.answered.Store(true)
 		return read(reply)
 	}
-	switch err := try(); {
-	case err == nil || !isTransient(err):
+	err := try()
+	if err == nil || !isTransient(err) {
 		return err
-	case isStatus(err, http.StatusServiceUnavailable):
-		return persist(ctx, longestBusy, try)
-	case c.answered.Load():
-		return persist(ctx, longestOutage, try)
 	}
-	return persist(ctx, briefOutage, try)
+	err = persist(ctx, c.patienceAfter(err), try)
+	if method == http.MethodDelete && isStatus(err, http.StatusNotFound) {
+		return fmt.Errorf("%w; an earlier try, whose reply was lost, may have deleted it", err)
+	}
+	return err
+}
+
+// patienceAfter is how long a request is repeated after its first try has failed so.
+func (c *caller) patienceAfter(err error) time.Duration {
+	switch {
+	case isStatus(err, http.StatusServiceUnavailable):
+		return longestBusy
+	case c.answered.Load():
+		return longestOutage
+	}
+	return briefOutage
 }
 
 // call makes a request and decodes its JSON reply. It is an upload.Call.
 func (c *caller) call(ctx context.Context, method, path string, body []byte, reply any) error {
-	return c.do(ctx, method, path, body, func(r io.Reader) error { return json.NewDecoder(r).Decode(reply) })
+	return c.do(ctx, method, path, body, func(r io.Reader) error {
+		if err := json.NewDecoder(r).Decode(reply); err != nil {
+			return fmt.Errorf("reading the server's reply: %w", err)
+		}
+		return nil
+	})
 }
 
 // read fetches one of a tree's blobs and checks its hash, as a tree.Fetcher needs.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
@@ -35,6 +36,10 @@ func persist(ctx context.Context, limit time.Duration, try func() error) error {
 
 // isTransient reports whether an error may be gone on the next try.
 func isTransient(err error) bool {
+	// A reply that is cut short gives another error. This one comes from a server that is not ebb.
+	if _, isNoJSON := errors.AsType[*json.SyntaxError](err); isNoJSON {
+		return false
+	}
 	refusal, answered := errors.AsType[*client.Error](err)
 	return !answered || refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests
 }
