@@ -78,12 +78,13 @@ func (a *app) putCluster(verb, short string) *cobra.Command {
 	var file string
 	var wait bool
 	cmd = a.remote(verb+" NAME", short, 1, func(ctx context.Context, c *client.Client, args []string) error {
-		old, err := c.Cluster(ctx, args[0])
-		if err != nil && (verb == "update" || !isStatus(err, http.StatusNotFound)) {
-			return err
-		}
-		if verb == "create" {
-			old = job.Cluster{}
+		var old job.Cluster
+		if verb == "update" {
+			var err error
+			old, err = c.Cluster(ctx, args[0])
+			if err != nil {
+				return err
+			}
 		}
 		spec, err := a.clusterSpec(cmd, file, old.ClusterSpec)
 		if err != nil {
