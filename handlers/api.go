@@ -112,7 +112,7 @@ func (s *server) plan(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) upload(w http.ResponseWriter, r *http.Request) error {
 	if r.ContentLength > archive.MaxBytes {
-		return problem.New(http.StatusRequestEntityTooLarge, "the upload is larger than the limit of %d MB; send it in parts, as `ebb run` does", archive.MaxBytes/1_000_000)
+		return archive.ErrTooLarge
 	}
 	upload, err := s.engine.Internal().Artifacts.Upload(r.Context(), r.Body, callerOf(r))
 	return reply(w, http.StatusCreated, upload, err)

@@ -218,8 +218,7 @@ func say(log io.Writer, format string, args ...any) {
 
 // runsOnEveryNode is false where only the head starts the job's command.
 func (a *agent) runsOnEveryNode() bool {
-	launchedOnEach := a.Launcher == "each" || a.Launcher == "torch" || a.Launcher == "dask"
-	return launchedOnEach || a.Array != nil
+	return node.LaunchesOnEach(a.Launcher) || a.Array != nil
 }
 
 // spansNodes is true where one command of the job may use several nodes.

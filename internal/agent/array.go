@@ -209,11 +209,8 @@ func (s *slot) runToEnd(job context.Context, commands []supervise.Command, log i
 	return interrupted, err
 }
 
-// partOfIndex starts the paths of an index's outputs.
-func partOfIndex(index int) string { return fmt.Sprint(index, "/") }
-
 func (s *slot) restoreIndex(job context.Context, index int, dir string, saver *saver) error {
-	part := partOfIndex(index)
+	part := node.PartOfIndex(index)
 	if len(s.Resumed[part]) == 0 && !saver.hasRound() {
 		return nil
 	}
@@ -281,7 +278,7 @@ func isSocket(info os.FileInfo, _, _ string) (bool, error) {
 
 func (s *slot) sendIndex(index int, dir string, log *appender.Appender, failed bool) {
 	if s.Shared == "" {
-		s.keepOutputs(log, dir, partOfIndex(index))
+		s.keepOutputs(log, dir, node.PartOfIndex(index))
 		keptForHold := false
 		if failed && s.Hold != nil {
 			keptForHold = s.failedIndexes.Add(1) <= mostHeldIndexes

@@ -6,19 +6,24 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/ebb/ebb/internal/archive/tarfile"
+	"github.com/ebb/ebb/internal/problem"
 )
 
-// The limits in docs/reference/spec.md. MaxBytes is what the Functions host lets through.
+// The limits in docs/reference/api.md. MaxBytes is what the Functions host lets through.
 const (
 	MaxBytes    = 100_000_000
 	maxUnpacked = 2 << 30
 	maxEntries  = 100_000
 )
+
+// ErrTooLarge is the answer to an upload of more than MaxBytes.
+var ErrTooLarge = problem.New(http.StatusRequestEntityTooLarge, "the upload is larger than the limit of %d MB; send it in parts, as `ebb run` does", MaxBytes/1_000_000)
 
 // Check reads a tar archive, gzipped or not, and refuses one that would write
 // or point outside the folder it is unpacked in.

@@ -175,3 +175,8 @@ func ParseAssignment(data []byte) (Assignment, error) {
 	}
 	return a, nil
 }
+
+// LaunchesOnEach reports whether a launcher starts the job's command on every node, and not only on the head.
+func LaunchesOnEach(launcher string) bool {
+	return launcher == "each" || launcher == "torch" || launcher == "dask"
+}

@@ -13,6 +13,9 @@ import (
 // Outputs come in parts, each named by the prefix of its paths: "" for the head
 // node, "node-1/" for another node and "7/" for an index of an array.
 
+// PartOfIndex starts the paths of the outputs of an array's index.
+func PartOfIndex(index int) string { return fmt.Sprint(index, "/") }
+
 // PartOfNode names the part of a node other than the head.
 func PartOfNode(rank int) string { return fmt.Sprintf("node-%d/", rank) }
 

@@ -3,8 +3,8 @@ package artifacts
 import (
 	"context"
 	"slices"
-	"strconv"
 
+	"github.com/ebb/ebb/internal/node"
 	"github.com/ebb/ebb/internal/outputs"
 	"github.com/ebb/ebb/internal/wiring"
 	"github.com/ebb/ebb/orchestration/internal/rows"
@@ -42,7 +42,7 @@ func (s *Store) inheritedAttempts(ctx context.Context, j *rows.Job) (attempts []
 	err = s.forebears(ctx, j, func(old *rows.Job, indexes []int) error {
 		only := map[string]bool{}
 		for _, index := range indexes {
-			only[strconv.Itoa(index)+"/"] = true
+			only[node.PartOfIndex(index)] = true
 		}
 		for _, a := range slices.Backward(old.Attempts) {
 			attempts = append(attempts, outputs.Attempt{Folder: old.Folder(a), Only: only})

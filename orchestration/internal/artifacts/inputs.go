@@ -14,9 +14,7 @@ import (
 
 // SourceJob splits "job:<id>/<path>". The id is empty for any other source.
 func SourceJob(source string) (id, name string) {
-	if rest, isJob := strings.CutPrefix(source, "job:"); isJob {
-		id, name, _ = strings.Cut(rest, "/")
-	}
+	id, name, _ = sources.CutJob(source)
 	return id, strings.Trim(path.Clean("/"+name), "/")
 }
 

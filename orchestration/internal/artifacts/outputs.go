@@ -75,8 +75,7 @@ func (s *Store) owedParts(j *rows.Job, a *rows.Attempt) []string {
 	if private && j.Progress != nil {
 		return nil
 	}
-	launcher := j.Spec.Launcher
-	onEveryNode := launcher == "each" || launcher == "torch" || launcher == "dask"
+	onEveryNode := node.LaunchesOnEach(j.Spec.Launcher)
 	parts := []string{""}
 	for rank := 1; private && onEveryNode && rank < j.CandidateOf(a).Shape.Count(); rank++ {
 		parts = append(parts, node.PartOfNode(rank))

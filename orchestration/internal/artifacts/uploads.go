@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
-	"net/http"
 	"os"
 	"path"
 	"regexp"
@@ -49,7 +48,7 @@ func (s *Store) Upload(ctx context.Context, body io.Reader, user string) (job.Up
 		return job.Upload{}, err
 	}
 	if size > archive.MaxBytes {
-		return job.Upload{}, problem.New(http.StatusRequestEntityTooLarge, "the upload is larger than the limit of %d MB; send it in parts, as `ebb run` does", archive.MaxBytes/1_000_000)
+		return job.Upload{}, archive.ErrTooLarge
 	}
 	if err := archive.Check(io.NewSectionReader(spool, 0, size)); err != nil {
 		return job.Upload{}, problem.Field("workdir", "%v", err)
