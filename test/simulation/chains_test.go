@@ -4,11 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/ebb/ebb/internal/config"
+	"github.com/ebb/ebb/internal/node"
 	"github.com/ebb/ebb/job"
 )
 
@@ -83,7 +83,8 @@ func TestAnArrayLostAfterItsLastIndexIsNotLaunchedEmpty(t *testing.T) {
 		j := s.ends(id, job.ReasonExitCode, "1 of 2 indexes failed")
 		s.expect(j.Attempt == launches && *j.ExitCode == 1, "retries: %d gave %d attempts", retries, j.Attempt)
 		for n := range j.Attempt {
-			s.expect(!strings.Contains(string(s.blobs.all[fmt.Sprintf("jobs/%s/%d/job", id, n+1)].data), "indexes\x00\x00"), "attempt %d had no index", n+1)
+			given, err := node.ParseAssignment(s.blobs.all[node.FolderOf(id, n+1).Blob(node.AssignmentBlob)].data)
+			s.expect(err == nil && given.Array != nil && len(given.Array.Indexes) > 0, "attempt %d had no index (%v)", n+1, err)
 		}
 	}
 }
