@@ -102,7 +102,9 @@ func nodesOf(p amlCompute) (nodes []compute.Node) {
 			nodes = append(nodes, compute.Node{ID: fmt.Sprint(len(nodes)), State: states[name], Detail: "Azure ML calls it " + name})
 		}
 	}
-	for len(nodes) < p.CurrentNodeCount {
+	// The current count may leave out preempted nodes, which would then hide those that are preparing.
+	total := max(p.CurrentNodeCount, len(nodes)+p.NodeStateCounts["preparingNodeCount"])
+	for len(nodes) < total {
 		nodes = append(nodes, compute.Node{ID: fmt.Sprint(len(nodes)), Detail: "it is preparing"})
 	}
 	return nodes

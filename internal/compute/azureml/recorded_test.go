@@ -85,3 +85,16 @@ func TestASizeThatClustersCannotUseIsNotOffered(t *testing.T) {
 		t.Errorf("the offers are %v", offers)
 	}
 }
+
+func TestAPreemptedNodeDoesNotHideOneThatIsPreparing(t *testing.T) {
+	// Azure does not say whether currentNodeCount includes a node that was preempted.
+	for _, current := range []int{2, 3} {
+		reply := fmt.Sprintf(`200{"properties":{"provisioningState":"Succeeded","properties":{"currentNodeCount":%d,
+			"nodeStateCounts":{"idleNodeCount":1,"preparingNodeCount":1,"preemptedNodeCount":1}}}}`, current)
+		p, err := replaying(t, reply).Pool(t.Context(), compute.Ref{Pool: "p"})
+		testkit.Check(t, err)
+		if p.Count(compute.Ready) != 1 || p.Count(compute.Coming) != 1 || p.Count(compute.Evicted) != 1 {
+			t.Errorf("with a count of %d, the nodes are %+v", current, p.Nodes)
+		}
+	}
+}
