@@ -21,10 +21,14 @@ type blobInfo struct {
 	modified time.Time
 	// blocks counts those that were appended since the simulator started.
 	blocks int
+	// isBlockBlob is known only of the blobs that were written since then.
+	isBlockBlob bool
 }
 
 // version is the blob's ETag, which a list gives without quotes.
 func (i blobInfo) version() string { return fmt.Sprintf("0x%X", i.modified.UnixNano()) }
+
+func (i blobInfo) etag() string { return `"` + i.version() + `"` }
 
 // A blob's file is named CONTAINER/NAME, escaped as in a URL. A name that is too long
 // for a file goes on in a folder. Such a folder's name ends in a sign that escaping

@@ -97,6 +97,10 @@ func (b *blobStore) get(w http.ResponseWriter, r *http.Request, path string) err
 		return errNoBlob
 	}
 	defer file.Close()
+	// A client that resumes a read names the version that it began with.
+	if wanted := r.Header.Get("If-Match"); wanted != "" && wanted != "*" && wanted != info.etag() {
+		return blobRefusal{http.StatusPreconditionFailed, "ConditionNotMet"}
+	}
 	first, last, status := int64(0), info.size-1, http.StatusOK
 	if given, _ := fmt.Sscanf(r.Header.Get("x-ms-range"), "bytes=%d-%d", &first, &last); given > 0 {
 		if first >= info.size {
@@ -105,7 +109,7 @@ func (b *blobStore) get(w http.ResponseWriter, r *http.Request, path string) err
 		last, status = min(last, info.size-1), http.StatusPartialContent
 		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", first, last, info.size))
 	}
-	w.Header().Set("ETag", `"`+info.version()+`"`)
+	w.Header().Set("ETag", info.etag())
 	w.Header().Set("Content-Length", strconv.FormatInt(last+1-first, 10))
 	w.WriteHeader(status)
 	_, _ = io.Copy(w, io.NewSectionReader(file, first, last+1-first)) // the caller may be gone
@@ -141,7 +145,10 @@ func (b *blobStore) receive(content io.Reader, keep func(scratch string, size in
 	return err
 }
 
-func (b *blobStore) replace(path string, content io.Reader, onlyIfAbsent bool) error {
+// replace makes the content the blob, as the request says. Only a blob that the request calls an AppendBlob is one.
+func (b *blobStore) replace(r *http.Request, path string, content io.Reader) error {
+	onlyIfAbsent := r.Header.Get("If-None-Match") == "*"
+	isBlockBlob := r.Header.Get("x-ms-blob-type") != "AppendBlob"
 	return b.receive(content, func(scratch string, size int64) error {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -152,7 +159,7 @@ func (b *blobStore) replace(path string, content io.Reader, onlyIfAbsent bool) e
 		file := b.fileOf(path)
 		err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.Rename(scratch, file))
 		if err == nil {
-			b.index[path] = blobInfo{size: size, modified: time.Now()}
+			b.index[path] = blobInfo{size: size, modified: time.Now(), isBlockBlob: isBlockBlob}
 		}
 		return err
 	})
@@ -165,7 +172,7 @@ func (b *blobStore) put(w http.ResponseWriter, r *http.Request, path string) err
 	case kind == "AppendBlob" && r.ContentLength > 0:
 		return blobRefusal{http.StatusBadRequest, "InvalidHeaderValue"}
 	}
-	err := b.replace(path, r.Body, r.Header.Get("If-None-Match") == "*")
+	err := b.replace(r, path, r.Body)
 	if err == nil {
 		w.WriteHeader(http.StatusCreated)
 		b.created(path, b.fileOf(path))
@@ -187,6 +194,8 @@ func (b *blobStore) appendBlock(w http.ResponseWriter, r *http.Request, path str
 	switch position := r.Header.Get("x-ms-blob-condition-appendpos"); {
 	case !exists:
 		return errNoBlob
+	case info.isBlockBlob:
+		return blobRefusal{http.StatusConflict, "InvalidBlobType"}
 	case position != "" && position != strconv.FormatInt(info.size, 10):
 		return blobRefusal{http.StatusPreconditionFailed, "AppendPositionConditionNotMet"}
 	case info.blocks == mostBlocks:
@@ -238,7 +247,7 @@ func (b *blobStore) commit(w http.ResponseWriter, r *http.Request, path string) 
 		defer block.Close()
 		blocks = append(blocks, block)
 	}
-	err := b.replace(path, io.MultiReader(blocks...), false)
+	err := b.replace(r, path, io.MultiReader(blocks...))
 	if err == nil {
 		w.WriteHeader(http.StatusCreated)
 	}
