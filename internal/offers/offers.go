@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -19,7 +20,9 @@ import (
 const (
 	partition = "offer"
 	// A list is read again after fresh, or after retryAfter if Azure did not answer within readLimit.
-	fresh, retryAfter, readLimit = 24 * time.Hour, 10 * time.Minute, 20 * time.Second
+	fresh      = 24 * time.Hour
+	retryAfter = 10 * time.Minute
+	readLimit  = 20 * time.Second
 )
 
 // Cache keeps each target's list in a row. All of its fields are required.
@@ -50,9 +53,12 @@ func (c Cache) Of(ctx context.Context, t config.Target) catalog.Offers {
 	limited, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	found, err := c.Read(limited, t)
-	if err == nil {
+	switch {
+	case err == nil:
 		copied.Offers, copied.Until = found, c.Now().Add(fresh)
-	} else {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return copied.Offers // A caller who has gone says nothing about Azure.
+	default:
 		c.Log.Warn("sizes unavailable", "region", t.Region, "error", err)
 		copied.Until = c.Now().Add(retryAfter)
 	}

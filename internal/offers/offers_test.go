@@ -37,3 +37,19 @@ func TestAzureIsAskedOnceADayAndTheLastListOutlastsAnOutage(t *testing.T) {
 		}
 	}
 }
+
+func TestACallerWhoGivesUpIsNotTakenForAnOutage(t *testing.T) {
+	store, err := embedded.Open(filepath.Join(t.TempDir(), "state.db"))
+	testkit.Check(t, err)
+	defer store.Close()
+	cache := Cache{Store: store, Now: time.Now, Log: slog.New(slog.DiscardHandler)}
+	cache.Read = func(ctx context.Context, _ config.Target) (catalog.Offers, error) {
+		return catalog.Offers{"size": {Name: "Size"}}, ctx.Err()
+	}
+	abandoned, giveUp := context.WithCancel(t.Context())
+	giveUp()
+	cache.Of(abandoned, config.Target{})
+	if got := cache.Of(t.Context(), config.Target{}); len(got) != 1 {
+		t.Errorf("the next caller gets %v", got)
+	}
+}

@@ -5,6 +5,7 @@ package prices
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -51,43 +52,66 @@ type cached struct {
 
 // Of returns the best price that is known.
 func (l List) Of(ctx context.Context, region string, size catalog.Size, windows bool) Price {
-	key := strings.ToLower(region + "." + size.Name)
-	var copied cached
-	row, err := l.Store.Get(ctx, partition, key)
-	if err == nil && (json.Unmarshal(row.Data, &copied) != nil || copied.V != 1) {
-		copied = cached{}
-	}
-	if now := l.Now(); !now.Before(copied.Until) {
-		copied.V, copied.Until = 1, now.Add(retryAfter)
-		if found, err := l.fetch(ctx, region, size.Name); err != nil {
-			l.Log.Warn("prices unavailable", "size", size.Name, "region", region, "error", err)
-		} else if found.Linux.OnDemand > 0 {
-			copied, copied.Until = found, now.Add(fresh)
-		}
-		data, _ := json.Marshal(copied) // plain numbers and text
-		// Losing this write costs one more lookup.
-		_, _ = l.Store.Put(ctx, state.Row{Partition: partition, Key: key, Data: data, ETag: row.ETag})
-	}
+	listed := l.listed(ctx, region, size.Name)
+	// The catalogue has no licences. Other regions cost more than its own, by no fixed ratio, so a cap cannot use it there.
+	catalogueApplies := !windows && region == catalog.PriceRegion && size.HourlyUSD > 0
 	switch {
-	case windows && copied.Windows.OnDemand > 0:
-		return copied.Windows
-	case windows: // the catalogue has no licences
-	case copied.Linux.OnDemand > 0:
-		return copied.Linux
-	case size.HourlyUSD > 0 && region == catalog.PriceRegion:
-		// Other regions cost more, by no fixed ratio, so a cap cannot use this there.
+	case windows && listed.Windows.OnDemand > 0:
+		return listed.Windows
+	case !windows && listed.Linux.OnDemand > 0:
+		return listed.Linux
+	case catalogueApplies:
 		return Price{OnDemand: size.HourlyUSD, Source: "catalogue of " + size.PriceDate}
 	}
 	return Price{Source: "unknown"}
 }
 
-type page struct {
-	Items []struct {
-		ArmSkuName, ArmRegionName, CurrencyCode, UnitOfMeasure string
-		SkuName, MeterName, ProductName, Type                  string
-		RetailPrice                                            float64
+// listed returns the API's latest prices that could be had. It asks the API only once the stored copy is old.
+func (l List) listed(ctx context.Context, region, size string) cached {
+	key := strings.ToLower(region + "." + size)
+	row, _ := l.Store.Get(ctx, partition, key) // without a copy, the API is asked
+	var copied cached
+	if json.Unmarshal(row.Data, &copied) != nil || copied.V != 1 {
+		copied = cached{V: 1}
 	}
+	now := l.Now()
+	if now.Before(copied.Until) {
+		return copied
+	}
+	copied.Until = now.Add(retryAfter)
+	found, err := l.fetch(ctx, region, size)
+	switch {
+	case err != nil && errors.Is(ctx.Err(), context.Canceled):
+		return copied // A caller who has gone says nothing about the API.
+	case err != nil:
+		l.Log.Warn("prices unavailable", "size", size, "region", region, "error", err)
+	case found.Linux.OnDemand > 0:
+		copied = found
+		copied.Until = now.Add(fresh)
+	}
+	data, _ := json.Marshal(copied) // plain numbers and text
+	// Losing this write costs one more lookup.
+	_, _ = l.Store.Put(ctx, state.Row{Partition: partition, Key: key, Data: data, ETag: row.ETag})
+	return copied
+}
+
+type page struct {
+	Items        []item
 	NextPageLink string
+}
+
+type item struct {
+	ArmSkuName, ArmRegionName, CurrencyCode, UnitOfMeasure string
+	SkuName, MeterName, ProductName, Type                  string
+	RetailPrice                                            float64
+}
+
+// isHourOf reports whether the item prices an hour of that VM. The API's filter lets other products through.
+func (i item) isHourOf(region, size string) bool {
+	sameVM := strings.EqualFold(i.ArmSkuName, size) && i.ArmRegionName == region
+	dollarsByTheHour := i.Type == "Consumption" && i.CurrencyCode == "USD" && i.UnitOfMeasure == "1 Hour"
+	otherProduct := strings.HasSuffix(i.MeterName, " Low Priority") || strings.Contains(strings.ReplaceAll(i.ProductName, " ", ""), "CloudServices")
+	return sameVM && dollarsByTheHour && !otherProduct
 }
 
 func (l List) fetch(ctx context.Context, region, size string) (cached, error) {
@@ -104,9 +128,7 @@ func (l List) fetch(ctx context.Context, region, size string) (cached, error) {
 			return cached{}, err
 		}
 		for _, item := range p.Items {
-			if !strings.EqualFold(item.ArmSkuName, size) || item.ArmRegionName != region || item.Type != "Consumption" ||
-				item.CurrencyCode != "USD" || item.UnitOfMeasure != "1 Hour" || strings.HasSuffix(item.MeterName, " Low Priority") ||
-				strings.Contains(strings.ReplaceAll(item.ProductName, " ", ""), "CloudServices") {
+			if !item.isHourOf(region, size) {
 				continue
 			}
 			price := &found.Linux
@@ -138,7 +160,8 @@ func (l List) get(ctx context.Context, link string) (page, error) {
 	if resp.StatusCode != http.StatusOK {
 		return page{}, fmt.Errorf("the Retail Prices API answered %s", resp.Status)
 	}
+	const largestPage = 8 << 20
 	var p page
-	err = json.NewDecoder(io.LimitReader(resp.Body, 8<<20)).Decode(&p)
+	err = json.NewDecoder(io.LimitReader(resp.Body, largestPage)).Decode(&p)
 	return p, err
 }

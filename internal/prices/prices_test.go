@@ -1,6 +1,7 @@
 package prices
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -50,5 +51,20 @@ func TestPricesComeFromTheAPIThenTheStoreThenTheCatalogue(t *testing.T) {
 	expect("eastus", "D2s_v3", unknown, 6)
 	if size, _ := catalog.Lookup("HB120-16rs_v3"); list.Of(t.Context(), "westus", size, true).OnDemand < 5.39 {
 		t.Error("Windows is priced as Linux")
+	}
+}
+
+func TestACallerWhoGivesUpIsNotTakenForAnOutage(t *testing.T) {
+	link, _ := testkit.Sim(t, azure.Options{Boot: time.Second})
+	store, err := embedded.Open(filepath.Join(t.TempDir(), "state.db"))
+	testkit.Check(t, err)
+	defer store.Close()
+	list := List{Store: store, Client: link, Now: time.Now, Log: slog.New(slog.DiscardHandler)}
+	size, _ := catalog.Lookup("HB120rs_v3")
+	abandoned, giveUp := context.WithCancel(t.Context())
+	giveUp()
+	list.Of(abandoned, "westus", size, false)
+	if got := list.Of(t.Context(), "westus", size, false); got.OnDemand != size.HourlyUSD {
+		t.Errorf("the next caller gets %+v", got)
 	}
 }
