@@ -23,8 +23,14 @@ import (
 // a partition or a queue.
 var Meta = []byte("$meta")
 
-// retryPause is how long WriteLater waits after a failed commit.
-const retryPause = 2 * time.Second
+const (
+	// laterPause is how long WriteLater waits for another writer's commit, before it makes its own.
+	laterPause = 20 * time.Millisecond
+	// retryPause is how long WriteLater waits after a failed commit.
+	retryPause = 2 * time.Second
+	// lockWait gives a process that is just ending the time to free the file.
+	lockWait = 2 * time.Second
+)
 
 // Two syncs cost more than many changes do. So once a commit has had a crowd of writers, the next
 // one waits a moment for more of them. A few writers, who would only lose by that, never wait.
@@ -44,8 +50,11 @@ type File struct {
 	turn chan struct{}
 	// crowded says whether the last commit had a crowd. It belongs to the holder of turn.
 	crowded bool
-	mu      sync.Mutex
+
+	mu sync.Mutex
+	// waiting has the changes for the next commit, in the order of their arrival.
 	waiting []*write
+
 	// dir is the file's folder, which is named when its disk is full.
 	dir string
 	// closed ends the retries of WriteLater.
@@ -53,6 +62,7 @@ type File struct {
 	closeOnce sync.Once
 }
 
+// write is one change. Its err may be read once done is closed.
 type write struct {
 	change func(*bolt.Tx) error
 	err    error
@@ -81,7 +91,7 @@ func (f *File) WriteLater(change func(*bolt.Tx) error, after func()) {
 	go func() {
 		select {
 		case <-w.done:
-		case <-time.After(20 * time.Millisecond):
+		case <-time.After(laterPause):
 		}
 		for err := f.await(w); err != nil; err = f.Write(change) {
 			select {
@@ -110,7 +120,9 @@ func (f *File) add(change func(*bolt.Tx) error) *write {
 	return w
 }
 
+// await waits until another writer has committed w, or else takes the turn and commits it.
 func (f *File) await(w *write) error {
+	// A writer that is done must not take the turn, as the second select might have it do.
 	select {
 	case <-w.done:
 		return w.err
@@ -124,6 +136,8 @@ func (f *File) await(w *write) error {
 	return w.err
 }
 
+// commit writes all the changes that wait, and tells their writers. The caller holds the turn,
+// which commit gives back only after that.
 func (f *File) commit() {
 	defer func() { <-f.turn }()
 	if f.crowded {
@@ -169,7 +183,7 @@ func Open(path, format string) (*File, error) {
 	_, err := os.Stat(path)
 	isNew := errors.Is(err, fs.ErrNotExist)
 	db, err := bolt.Open(path, 0o600, &bolt.Options{
-		Timeout: 2 * time.Second, PageSize: pageSize, NoStatistics: true,
+		Timeout: lockWait, PageSize: pageSize, NoStatistics: true,
 		// The list of free pages is then rebuilt on opening, and not written by each commit.
 		NoFreelistSync: true, FreelistType: bolt.FreelistMapType,
 	})

@@ -14,6 +14,12 @@ import (
 // before base64.
 const MaxBody = 48 << 10
 
+// These follow a queue's name in that of its dead letters, on Service Bus and on Storage queues.
+const (
+	DeadLetterSuffix = "/$deadletterqueue"
+	PoisonSuffix     = "-poison"
+)
+
 // Sender puts messages on one queue. It is all that the handler needs, since
 // the Functions host does the receiving.
 type Sender interface {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ebb/ebb"
+	"github.com/ebb/ebb/internal/queue"
 )
 
 // Options pick a variant of the app.
@@ -21,9 +22,10 @@ type Options struct {
 
 // Files returns the app's files by their staged names, less the handler.
 func Files(o Options) (map[string][]byte, error) {
+	// Each pair is a text and what replaces it.
 	var changes []string
 	if o.StorageQueues {
-		changes = append(changes, `"serviceBusTrigger"`, `"queueTrigger"`, `"EbbServiceBus"`, `"EbbStorage"`, "/$deadletterqueue", "-poison")
+		changes = append(changes, `"serviceBusTrigger"`, `"queueTrigger"`, `"EbbServiceBus"`, `"EbbStorage"`, queue.DeadLetterSuffix, queue.PoisonSuffix)
 	}
 	if o.Entra {
 		changes = append(changes, `"authLevel": "function"`, `"authLevel": "anonymous"`)

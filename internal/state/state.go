@@ -50,7 +50,7 @@ type Store interface {
 	List(ctx context.Context, partition, after string, limit int) ([]Row, error)
 }
 
-// keyPattern is narrower than Table Storage's rule, so that a key needs no
+// keyCharacters are fewer than Table Storage allows, so that a key needs no
 // escaping in a URL or a filter.
 const keyCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 

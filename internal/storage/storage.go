@@ -45,13 +45,18 @@ func FromConnectionString(text string) (Account, error) {
 		return FromConnectionString(development)
 	}
 	a := Account{Name: parts["accountname"], Key: parts["accountkey"]}
-	if _, err := base64.StdEncoding.DecodeString(a.Key); err != nil || a.Key == "" || !accountName.MatchString(a.Name) {
+	_, keyErr := base64.StdEncoding.DecodeString(a.Key)
+	if keyErr != nil || a.Key == "" || !accountName.MatchString(a.Name) {
 		return Account{}, errors.New("must be UseDevelopmentStorage=true, or have an AccountName and a base64 AccountKey")
 	}
-	for service, into := range map[string]*string{"blob": &a.BlobURL, "queue": &a.QueueURL, "table": &a.TableURL} {
-		*into = strings.TrimRight(cmp.Or(parts[service+"endpoint"], fmt.Sprintf("%s://%s.%s.%s",
-			cmp.Or(parts["defaultendpointsprotocol"], "https"), a.Name, service, cmp.Or(parts["endpointsuffix"], "core.windows.net"))), "/")
-		if u, err := url.Parse(*into); err != nil || u.Host == "" || u.RawQuery != "" || u.User != nil {
+	protocol, suffix := cmp.Or(parts["defaultendpointsprotocol"], "https"), cmp.Or(parts["endpointsuffix"], "core.windows.net")
+	endpoint := func(service string) string {
+		usual := fmt.Sprintf("%s://%s.%s.%s", protocol, a.Name, service, suffix)
+		return strings.TrimRight(cmp.Or(parts[service+"endpoint"], usual), "/")
+	}
+	a.BlobURL, a.QueueURL, a.TableURL = endpoint("blob"), endpoint("queue"), endpoint("table")
+	for _, address := range []string{a.BlobURL, a.QueueURL, a.TableURL} {
+		if u, err := url.Parse(address); err != nil || u.Host == "" || u.RawQuery != "" || u.User != nil {
 			return Account{}, errors.New("each endpoint in it must be a plain URL, with no query")
 		}
 	}
@@ -66,6 +71,9 @@ func FromName(name string, credential azcore.TokenCredential) (Account, error) {
 	endpoint := func(service string) string { return "https://" + name + "." + service + ".core.windows.net" }
 	return Account{Name: name, Credential: credential, BlobURL: endpoint("blob"), QueueURL: endpoint("queue"), TableURL: endpoint("table")}, nil
 }
+
+// SmallTryTimeout bounds one try of a call about a row or a message. A blob may take far longer.
+const SmallTryTimeout = 15 * time.Second
 
 // Options keeps retries short: to wait longer, a step schedules a message.
 func (a Account) Options() policy.ClientOptions {

@@ -190,7 +190,7 @@ func (h *Host) deliver(ctx context.Context, b binding, d queue.Delivery, deliver
 }
 
 func (b binding) readsDeadLetters() bool {
-	return strings.HasSuffix(b.QueueName, "-poison") || strings.HasSuffix(b.QueueName, "/$deadletterqueue")
+	return strings.HasSuffix(b.QueueName, queue.PoisonSuffix) || strings.HasSuffix(b.QueueName, queue.DeadLetterSuffix)
 }
 
 func (h *Host) invokeWithMessage(ctx context.Context, b binding, d queue.Delivery) error {

@@ -17,12 +17,12 @@ import (
 	"github.com/ebb/ebb/internal/boltfile"
 	"github.com/ebb/ebb/internal/diskfull"
 	"github.com/ebb/ebb/internal/queue"
-	"github.com/ebb/ebb/internal/quickjson"
 )
 
 // Broker holds any number of queues.
 type Broker struct {
-	db    *boltfile.File
+	db *boltfile.File
+	// lines has a *line for each queue's name.
 	lines sync.Map
 	// serial is the number of the latest message. The file has it as the sequence of its meta bucket.
 	serial atomic.Uint64
@@ -67,42 +67,6 @@ func (b *Broker) load(tx *bolt.Tx) error {
 		}
 		return b.line(string(name)).load(tx, bucket)
 	})
-}
-
-// load counts a delivery for each message that the last process may have had in hand.
-// That spares every delivery a write of its own.
-func (l *line) load(tx *bolt.Tx, bucket *bolt.Bucket) error {
-	err := bucket.ForEach(func(key, value []byte) error {
-		m := message{key: bytes.Clone(key)}
-		err := quickjson.Unmarshal(value, &m)
-		l.waiting = append(l.waiting, m)
-		return err
-	})
-	for i := 0; err == nil && i < len(l.waiting) && !l.waiting[i].due().After(time.Now()); i++ {
-		l.waiting[i].Count++
-		err = l.store(tx, l.waiting[i])
-	}
-	return err
-}
-
-func (l *line) store(tx *bolt.Tx, m message) error {
-	bucket, err := tx.CreateBucketIfNotExists(l.name)
-	if err != nil {
-		return err
-	}
-	value, err := quickjson.Marshal(m)
-	if err != nil {
-		return err
-	}
-	return bucket.Put(m.key, value)
-}
-
-func (l *line) erase(tx *bolt.Tx, m message) error {
-	bucket, err := tx.CreateBucketIfNotExists(l.name)
-	if err != nil {
-		return err
-	}
-	return bucket.Delete(m.key)
 }
 
 // Close frees the file for another process.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ebb/ebb/internal/boltfile"
 	"github.com/ebb/ebb/internal/queue"
+	"github.com/ebb/ebb/internal/quickjson"
 )
 
 // longestWait bounds a receiver's sleep, since a timer stands still while a laptop sleeps.
@@ -54,10 +55,12 @@ func (l *line) Send(_ context.Context, body []byte, at time.Time) error {
 	return err
 }
 
+// placeOf finds where a message is, or belongs, among those waiting. The caller holds mu.
 func (l *line) placeOf(m message) (i int, found bool) {
 	return slices.BinarySearchFunc(l.waiting, m, func(a, b message) int { return bytes.Compare(a.key, b.key) })
 }
 
+// offer lets receivers take the message once it is due.
 func (l *line) offer(m message) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -69,6 +72,7 @@ func (l *line) offer(m message) {
 	}
 }
 
+// withdraw takes an offer back, unless a receiver has the message already.
 func (l *line) withdraw(m message) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -77,6 +81,7 @@ func (l *line) withdraw(m message) {
 	}
 }
 
+// Receive implements queue.Receiver.
 func (l *line) Receive(ctx context.Context) (queue.Delivery, error) {
 	for ctx.Err() == nil {
 		m, wait, changed := l.take()
@@ -100,7 +105,8 @@ func (l *line) take() (m message, wait time.Duration, changed <-chan struct{}) {
 		return m, longestWait, l.changed
 	}
 	m = l.waiting[0]
-	if wait = time.Until(m.due()); wait <= 0 {
+	wait = time.Until(m.due())
+	if wait <= 0 {
 		l.waiting = l.waiting[1:]
 	}
 	return m, wait, l.changed
@@ -127,7 +133,51 @@ func (l *line) deliver(m message) queue.Delivery {
 			db.WriteLater(func(tx *bolt.Tx) error { return l.erase(tx, m) }, func() {})
 			return nil
 		},
-		DeadLetter: func(context.Context) error { return move(l.broker.line(string(l.name) + "/$deadletterqueue")) },
+		DeadLetter: func(context.Context) error { return move(l.broker.line(string(l.name) + queue.DeadLetterSuffix)) },
 		Abandon:    func(context.Context) error { return move(l) },
 	}
+}
+
+// load reads the queue's messages. It counts a delivery for each that is due, since the last
+// process may have had it in hand. That spares every delivery a write of its own.
+func (l *line) load(tx *bolt.Tx, bucket *bolt.Bucket) error {
+	err := bucket.ForEach(func(key, value []byte) error {
+		m := message{key: bytes.Clone(key)}
+		err := quickjson.Unmarshal(value, &m)
+		l.waiting = append(l.waiting, m)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for i, m := range l.waiting {
+		if m.due().After(time.Now()) {
+			break
+		}
+		l.waiting[i].Count++
+		if err := l.store(tx, l.waiting[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *line) store(tx *bolt.Tx, m message) error {
+	bucket, err := tx.CreateBucketIfNotExists(l.name)
+	if err != nil {
+		return err
+	}
+	value, err := quickjson.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return bucket.Put(m.key, value)
+}
+
+func (l *line) erase(tx *bolt.Tx, m message) error {
+	bucket, err := tx.CreateBucketIfNotExists(l.name)
+	if err != nil {
+		return err
+	}
+	return bucket.Delete(m.key)
 }

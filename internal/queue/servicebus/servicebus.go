@@ -21,7 +21,7 @@ const sendTimeout = 20 * time.Second
 // Namespace is one connection, opened on first use.
 type Namespace struct{ client *azservicebus.Client }
 
-// The SDK's own retries wait from 4 s to 2 minutes.
+// options shorten the SDK's own retries, which wait from 4 s to 2 minutes.
 func options() *azservicebus.ClientOptions {
 	return &azservicebus.ClientOptions{RetryOptions: azservicebus.RetryOptions{MaxRetries: 3, RetryDelay: 300 * time.Millisecond, MaxRetryDelay: 3 * time.Second}}
 }
@@ -59,7 +59,7 @@ func (n *Namespace) Queue(name string) queue.Queue {
 		turn:   make(chan struct{}, 1),
 		sender: sync.OnceValues(func() (*azservicebus.Sender, error) { return n.client.NewSender(name, nil) }),
 		receiver: sync.OnceValues(func() (*azservicebus.Receiver, error) {
-			if parent, dead := strings.CutSuffix(name, "/$deadletterqueue"); dead {
+			if parent, dead := strings.CutSuffix(name, queue.DeadLetterSuffix); dead {
 				return n.client.NewReceiverForQueue(parent, &azservicebus.ReceiverOptions{SubQueue: azservicebus.SubQueueDeadLetter})
 			}
 			return n.client.NewReceiverForQueue(name, nil)
@@ -67,6 +67,7 @@ func (n *Namespace) Queue(name string) queue.Queue {
 	}
 }
 
+// line is one queue.
 type line struct {
 	name     string
 	sender   func() (*azservicebus.Sender, error)
@@ -76,11 +77,14 @@ type line struct {
 }
 
 func (l *line) Send(ctx context.Context, body []byte, at time.Time) error {
-	sender, err := l.sender()
-	if err = errors.Join(err, queue.CheckBody(body)); err != nil {
+	if err := queue.CheckBody(body); err != nil {
 		return err
 	}
-	// With a repeated id, a queue that detects duplicates would end the chain.
+	sender, err := l.sender()
+	if err != nil {
+		return err
+	}
+	// With a repeated id, a queue that detects duplicates would drop a job's next step.
 	m := &azservicebus.Message{Body: body, MessageID: new(rand.Text()), ContentType: new("application/json")}
 	if at.After(time.Now()) {
 		// The wire has milliseconds; round up, so as not to be early.

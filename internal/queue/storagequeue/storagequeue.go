@@ -18,8 +18,10 @@ import (
 const (
 	// A message due later than this comes early, and the engine sends it again.
 	longestDelay = 6 * 24 * time.Hour
-	lockSeconds  = 600
-	pollEvery    = 100 * time.Millisecond
+	// lockSeconds is how long a received message stays hidden, which nothing here renews.
+	lockSeconds = 600
+	// pollEvery is how often a receiver asks an empty queue.
+	pollEvery = 100 * time.Millisecond
 )
 
 // Queue implements queue.Queue. NAME-poison holds its dead letters.
@@ -33,7 +35,7 @@ type Queue struct {
 func New(account storage.Account, name string) (*Queue, error) {
 	q := &Queue{account: account, name: name}
 	url, options := account.QueueURL+"/"+name, &azqueue.ClientOptions{ClientOptions: account.Options()}
-	options.Retry.TryTimeout = 15 * time.Second
+	options.Retry.TryTimeout = storage.SmallTryTimeout
 	if account.Key == "" {
 		var err error
 		q.client, err = azqueue.NewQueueClient(url, account.Credential, options)
@@ -55,7 +57,8 @@ func (q *Queue) Send(ctx context.Context, body []byte, at time.Time) error {
 }
 
 func (q *Queue) enqueue(ctx context.Context, text string, delay time.Duration) error {
-	options := &azqueue.EnqueueMessageOptions{VisibilityTimeout: new(int32(math.Ceil(delay.Seconds()))), TimeToLive: new(int32(-1))}
+	const neverExpires = -1
+	options := &azqueue.EnqueueMessageOptions{VisibilityTimeout: new(int32(math.Ceil(delay.Seconds()))), TimeToLive: new(int32(neverExpires))}
 	_, err := q.client.EnqueueMessage(ctx, text, options)
 	if storage.Code(err) == "QueueNotFound" {
 		if _, err = q.client.Create(ctx, nil); err == nil {
@@ -101,7 +104,7 @@ func (q *Queue) delivery(m *azqueue.DequeuedMessage) queue.Delivery {
 		return storage.Brief("abandoning a message", err)
 	}
 	d.DeadLetter = func(ctx context.Context) error {
-		poison, err := New(q.account, q.name+"-poison")
+		poison, err := New(q.account, q.name+queue.PoisonSuffix)
 		if err == nil {
 			err = poison.enqueue(ctx, *m.MessageText, 0)
 		}

@@ -62,7 +62,9 @@ func (s *Store) Put(_ context.Context, row state.Row) (etag string, err error) {
 		if err != nil {
 			return err
 		}
-		if old := b.Get([]byte(row.Key)); string(old[:min(len(old), etagLength)]) != row.ETag {
+		old := b.Get([]byte(row.Key))
+		oldETag := string(old[:min(len(old), etagLength)]) // It is empty if there is no row.
+		if oldETag != row.ETag {
 			return state.ErrConflict
 		}
 		version, err := b.NextSequence()

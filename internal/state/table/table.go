@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/data/aztables"
@@ -31,7 +30,7 @@ type Store struct{ client *aztables.Client }
 // New contacts nothing.
 func New(account storage.Account, table string) (*Store, error) {
 	url, options := account.TableURL+"/"+table, &aztables.ClientOptions{ClientOptions: account.Options()}
-	options.Retry.TryTimeout = 15 * time.Second
+	options.Retry.TryTimeout = storage.SmallTryTimeout
 	if account.Key == "" {
 		client, err := aztables.NewClient(url, account.Credential, options)
 		return &Store{client}, err
@@ -56,6 +55,12 @@ func noRow(err error) bool {
 	return storage.Code(err) == "ResourceNotFound" || storage.Code(err) == "EntityNotFound"
 }
 
+// isConflict is true of a write that did not find the version which it named.
+func isConflict(err error) bool {
+	return storage.Code(err) == "EntityAlreadyExists" || storage.Code(err) == "UpdateConditionNotSatisfied" || noRow(err)
+}
+
+// encode stores a token beside the row, by which a writer can recognise its own write.
 func encode(row state.Row, token string) ([]byte, error) {
 	entity := map[string]any{"PartitionKey": row.Partition, "RowKey": row.Key, "Format": format, "Token": token}
 	for i, part := range slices.Collect(slices.Chunk(row.Data, chunk)) {
@@ -121,7 +126,7 @@ func (s *Store) Put(ctx context.Context, row state.Row) (string, error) {
 		return "", err
 	}
 	etag, err := s.write(ctx, entity, azcore.ETag(row.ETag))
-	if code := storage.Code(err); code != "EntityAlreadyExists" && code != "UpdateConditionNotSatisfied" && !noRow(err) {
+	if !isConflict(err) {
 		return string(etag), storage.Brief("writing a row", err)
 	}
 	// When a reply is lost, the SDK's retry collides with its own first try.
@@ -175,7 +180,8 @@ func (s *Store) List(ctx context.Context, partition, after string, limit int) (r
 			if err != nil {
 				return nil, err
 			}
-			if rows = append(rows, row); len(rows) == limit {
+			rows = append(rows, row)
+			if len(rows) == limit {
 				return rows, nil
 			}
 		}
