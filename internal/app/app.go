@@ -43,6 +43,7 @@ type Parts struct {
 	Transport  policy.Transporter
 	// QueueMaySleep is true under the Functions host.
 	QueueMaySleep bool
+	// The rest go to the handler, and wiring.Handler explains them.
 	Simulated     bool
 	Entra, SignIn bool
 	Key           string

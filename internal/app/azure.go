@@ -32,20 +32,18 @@ func FromSettings(s settings.Settings, log *slog.Logger) (http.Handler, error) {
 	if s.Sim != nil {
 		p.Transport, p.Simulated, p.Agents = s.Sim, true, p.Agents.OnHost()
 	}
-	account, err := storage.FromConnectionString(s.Storage)
-	if s.Storage == "" {
-		account, err = storage.FromName(s.StorageAccount, p.Credential)
-		account.Transport = p.Transport
-	}
+	account, err := storageAccount(s, p)
 	if err != nil {
 		return nil, err
 	}
 	rows, tableErr := table.New(account, s.Table)
 	container, blobErr := azureblob.New(account, s.Container)
-	if p.Queue, err = stepsQueue(s, account, p.Credential); errors.Join(err, tableErr, blobErr) != nil {
-		return nil, errors.Join(err, tableErr, blobErr)
+	steps, queueErr := stepsQueue(s, account, p.Credential)
+	if err := errors.Join(queueErr, tableErr, blobErr); err != nil {
+		return nil, err
 	}
-	p.Store, p.Blobs, p.StoreName = rows, container.WithProjects(account), strings.ToLower(account.TableURL+"/"+s.Table)
+	p.Store, p.Queue, p.Blobs = rows, steps, container.WithProjects(account)
+	p.StoreName = strings.ToLower(account.TableURL + "/" + s.Table)
 	if s.Storage == "" {
 		return New(p), nil
 	}
@@ -53,7 +51,7 @@ func FromSettings(s settings.Settings, log *slog.Logger) (http.Handler, error) {
 	return createFirst(New(p), log, rows.Create, container.Create), nil
 }
 
-// credential is one that was chosen, never a chain that tries several.
+// credential returns the one that the settings choose, and never a chain that tries several.
 func credential(s settings.Settings) (azcore.TokenCredential, error) {
 	switch {
 	case s.Sim != nil:
@@ -66,32 +64,49 @@ func credential(s settings.Settings) (azcore.TokenCredential, error) {
 	return azidentity.NewAzureCLICredential(nil)
 }
 
+func storageAccount(s settings.Settings, p Parts) (storage.Account, error) {
+	if s.Storage != "" {
+		return storage.FromConnectionString(s.Storage)
+	}
+	account, err := storage.FromName(s.StorageAccount, p.Credential)
+	account.Transport = p.Transport
+	return account, err
+}
+
 func stepsQueue(s settings.Settings, account storage.Account, credential azcore.TokenCredential) (queue.Sender, error) {
 	if s.Transport == settings.OverStorageQueue {
 		return storagequeue.New(account, s.StepsQueue)
 	}
-	namespace, err := servicebus.FromConnectionString(s.ServiceBus)
-	if s.ServiceBus == "" {
-		namespace, err = servicebus.FromHost(s.ServiceBusHost, credential)
-	}
+	namespace, err := serviceBus(s, credential)
 	if err != nil {
 		return nil, err
 	}
 	return namespace.Queue(s.StepsQueue), nil
 }
 
-// createFirst runs the creates before each request but the host's ping, until
-// they have worked once.
+func serviceBus(s settings.Settings, credential azcore.TokenCredential) (*servicebus.Namespace, error) {
+	if s.ServiceBus != "" {
+		return servicebus.FromConnectionString(s.ServiceBus)
+	}
+	return servicebus.FromHost(s.ServiceBusHost, credential)
+}
+
+// createLimit is how long a request waits for storage that does not answer, before it goes on without.
+const createLimit = 10 * time.Second
+
+// createFirst runs the creates before each request but a ping, until they have worked once.
 func createFirst(next http.Handler, log *slog.Logger, creates ...func(context.Context) error) http.Handler {
 	var done atomic.Bool
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/" && !strings.HasSuffix(r.URL.Path, "/health") && !done.Load() {
-			ctx, cancel := context.WithTimeout(r.Context(), 10*time.Second)
+		isPing := r.URL.Path == "/" || strings.HasSuffix(r.URL.Path, "/health")
+		if !isPing && !done.Load() {
+			ctx, cancel := context.WithTimeout(r.Context(), createLimit)
 			var err error
 			for _, create := range creates {
 				err = errors.Join(err, create(ctx))
 			}
-			if cancel(); err != nil {
+			cancel()
+			if err != nil {
 				log.Warn("storage is not ready", "error", err)
 			} else {
 				done.Store(true)

@@ -44,7 +44,8 @@ const (
 	OverStorageQueue = "storagequeue"
 )
 
-// Settings have been checked. Those of a pair hold one value each.
+// Settings have been checked. Storage is a connection string, and StorageAccount is set only without
+// one. ServiceBus and ServiceBusHost are such a pair too.
 type Settings struct {
 	Port                       int
 	Config                     config.Config
@@ -75,12 +76,13 @@ func (r *reader) check(name string, err error) {
 }
 
 func (r *reader) must(name string, ok bool, rule string) {
-	if !ok && r.get(name) == "" {
+	if ok {
+		return
+	}
+	if r.get(name) == "" {
 		rule = "not set; " + rule
 	}
-	if !ok {
-		r.check(name, errors.New(rule))
-	}
+	r.check(name, errors.New(rule))
 }
 
 // Read names every missing or wrong setting at once, and quotes no value.
@@ -94,7 +96,8 @@ func Read(get func(string) string) (Settings, error) {
 	s.Port, err = strconv.Atoi(get(Port))
 	r.must(Port, err == nil && s.Port > 0 && s.Port < 1<<16, "must be a port; the Functions host sets it")
 	r.must(Auth, s.Entra || get(Auth) == "key", `must be "key" or "entra"`)
-	if r.must(Config, get(Config) != "", "must be the configuration's path or text; `ebb init` writes one"); get(Config) != "" {
+	r.must(Config, get(Config) != "", "must be the configuration's path or text; `ebb init` writes one")
+	if get(Config) != "" {
 		s.Config, err = config.Load(get(Config))
 		r.check(Config, err)
 	}
@@ -105,7 +108,10 @@ func Read(get func(string) string) (Settings, error) {
 	r.must(Container, dnsName.MatchString(s.Container), dnsRule)
 	r.must(Table, tableName.MatchString(s.Table), "must be 3 to 63 letters and digits, starting with a letter")
 	r.must(SweepSchedule, get(SweepSchedule) != "", `must be a timer schedule, such as "0 */5 * * * *"`)
-	r.connections(&s)
+	r.readStorage(&s)
+	if s.Transport == OverServiceBus {
+		r.readServiceBus(&s)
+	}
 	if get(SimURL) != "" {
 		s.Sim, err = simlink.New(get(SimURL), get(SimKey))
 		r.check(SimURL+", "+SimKey, err)
@@ -113,27 +119,33 @@ func Read(get func(string) string) (Settings, error) {
 	return s, errors.Join(r.problems...)
 }
 
-// As in the host, a connection string wins over an identity.
-func (r *reader) connections(s *Settings) {
-	var err error
-	if s.Storage = r.get(Storage); s.Storage != "" {
-		_, err = storage.FromConnectionString(s.Storage)
+// readStorage lets a connection string win over an identity, as the host does.
+func (r *reader) readStorage(s *Settings) {
+	switch {
+	case r.get(Storage) != "":
+		s.Storage = r.get(Storage)
+		_, err := storage.FromConnectionString(s.Storage)
 		r.check(Storage, err)
-	} else if s.StorageAccount = r.get(StorageAccount); s.StorageAccount != "" {
-		_, err = storage.FromName(s.StorageAccount, nil)
+	case r.get(StorageAccount) != "":
+		s.StorageAccount = r.get(StorageAccount)
+		_, err := storage.FromName(s.StorageAccount, nil)
 		r.check(StorageAccount, err)
-	} else {
+	default:
 		r.must(Storage, false, "give a connection string, or set "+StorageAccount)
 	}
-	if s.Transport != OverServiceBus {
-		return
-	}
-	if s.ServiceBus = r.get(ServiceBus); s.ServiceBus != "" {
-		_, err = servicebus.FromConnectionString(s.ServiceBus)
+}
+
+// readServiceBus chooses in the same way.
+func (r *reader) readServiceBus(s *Settings) {
+	switch {
+	case r.get(ServiceBus) != "":
+		s.ServiceBus = r.get(ServiceBus)
+		_, err := servicebus.FromConnectionString(s.ServiceBus)
 		r.check(ServiceBus, err)
-	} else if s.ServiceBusHost = r.get(ServiceBusHost); s.ServiceBusHost != "" {
+	case r.get(ServiceBusHost) != "":
+		s.ServiceBusHost = r.get(ServiceBusHost)
 		r.check(ServiceBusHost, servicebus.CheckHost(s.ServiceBusHost))
-	} else {
+	default:
 		r.must(ServiceBus, false, "give a connection string, or set "+ServiceBusHost)
 	}
 }
