@@ -45,6 +45,17 @@ func (s Size) Retired(now time.Time) bool {
 	return !s.Retirement.IsZero() && !now.Before(s.Retirement)
 }
 
+// RetiredText says when a size was retired, and what to use.
+func (s Size) RetiredText() string {
+	return fmt.Sprintf("Azure retired %s on %s; use %s", s.Name, s.Retirement.Format(time.DateOnly), cmp.Or(s.Successor, "a current size"))
+}
+
+// restrictedFamily lists the series in Microsoft's "Retirements and capacity restrictions", as of 2026-09-24.
+var restrictedFamily = regexp.MustCompile(`(?i)^standard(DS?(v2|v3)?|ES?v3|FS?|FSv2|BS|Av2|G|LS(v2)?)Family$`)
+
+// Restricted means that Azure gives the size's series to no new subscription, and no more quota for it.
+func (s Size) Restricted() bool { return restrictedFamily.MatchString(s.Family) }
+
 // In a size's name, a p among the features stands for Arm.
 var armName = regexp.MustCompile(`^Standard_[A-Z]+\d+[a-z]*p[a-z]*_`)
 
@@ -68,6 +79,21 @@ func (s Size) InfiniBandPorts() int {
 //go:embed sizes.csv
 var sizesCSV string
 
+// These are the columns of sizes.csv.
+const (
+	nameColumn = iota
+	familyColumn
+	vcpusColumn
+	gpuModelColumn
+	gpusColumn
+	rdmaColumn
+	retirementColumn
+	successorColumn
+	priceColumn
+	priceDateColumn
+	memoryColumn
+)
+
 // The file is part of the program and a test reads all of it, so a fault in it
 // is a bug rather than an error to handle.
 var sizes = sync.OnceValue(func() []Size {
@@ -76,16 +102,17 @@ var sizes = sync.OnceValue(func() []Size {
 	var all []Size
 	for _, f := range must(r.ReadAll())[1:] {
 		s := Size{
-			Name: f[0], Family: f[1], VCPUs: must(strconv.Atoi(f[2])), GPUModel: f[3],
-			GPUs: must(strconv.Atoi(f[4])), RDMA: must(strconv.ParseBool(f[5])), Successor: f[7], PriceDate: f[9],
-			MemoryGiB: must(strconv.ParseFloat(f[10], 64)),
+			Name: f[nameColumn], Family: f[familyColumn],
+			VCPUs: must(strconv.Atoi(f[vcpusColumn])), MemoryGiB: must(strconv.ParseFloat(f[memoryColumn], 64)),
+			GPUModel: f[gpuModelColumn], GPUs: must(strconv.Atoi(f[gpusColumn])), RDMA: must(strconv.ParseBool(f[rdmaColumn])),
+			Successor: f[successorColumn], PriceDate: f[priceDateColumn],
 		}
 		s.Cores = s.VCPUs
-		if f[6] != "" {
-			s.Retirement = must(time.Parse(time.DateOnly, f[6]))
+		if f[retirementColumn] != "" {
+			s.Retirement = must(time.Parse(time.DateOnly, f[retirementColumn]))
 		}
-		if f[8] != "" {
-			s.HourlyUSD = must(strconv.ParseFloat(f[8], 64))
+		if f[priceColumn] != "" {
+			s.HourlyUSD = must(strconv.ParseFloat(f[priceColumn], 64))
 		}
 		all = append(all, s)
 	}
@@ -110,20 +137,21 @@ func Lookup(name string) (Size, bool) {
 	if p == nil {
 		return Size{}, false
 	}
-	parent := "Standard_" + p[1] + p[2] + p[4] + p[5]
+	series, number, constrained, features, rest := p[1], p[2], p[3], p[4], p[5]
+	parent := "Standard_" + series + number + features + rest
 	i := slices.IndexFunc(sizes(), func(s Size) bool { return strings.EqualFold(s.Name, parent) })
 	if i < 0 {
 		return Size{}, false
 	}
 	s := sizes()[i]
-	if p[3] == "" {
+	if constrained == "" {
 		return s, true
 	}
-	s.Cores, _ = strconv.Atoi(p[3]) // the pattern allows only digits
+	s.Cores, _ = strconv.Atoi(constrained) // the pattern allows only digits
 	if s.Cores < 1 || s.Cores >= s.VCPUs {
 		return Size{}, false
 	}
-	cut := len("Standard_" + p[1] + p[2])
+	cut := len("Standard_" + series + number)
 	s.Name = fmt.Sprintf("%s-%d%s", s.Name[:cut], s.Cores, s.Name[cut:])
 	return s, true
 }
@@ -138,12 +166,12 @@ func Resolve(name string) (Size, error) {
 	if p == nil {
 		return Size{}, fmt.Errorf("%q is not a VM size name; write one like HB120rs_v3 or Standard_NC4as_T4_v3", name)
 	}
-	features := strings.ToLower(p[4])
-	full := "Standard_" + strings.ToUpper(p[1]) + p[2]
-	if p[3] != "" {
-		full += "-" + p[3]
+	series, number, constrained, features, rest := strings.ToUpper(p[1]), p[2], p[3], strings.ToLower(p[4]), p[5]
+	full := "Standard_" + series + number
+	if constrained != "" {
+		full += "-" + constrained
 	}
-	return Size{Name: full + features + strings.ReplaceAll(p[5], "_V", "_v"), RDMA: strings.Contains(features, "r")}, nil
+	return Size{Name: full + features + strings.ReplaceAll(rest, "_V", "_v"), RDMA: strings.Contains(features, "r")}, nil
 }
 
 var gpuRequest = regexp.MustCompile(`^(?:([A-Za-z][A-Za-z0-9/-]*)(?::(\d{1,3}))?|(\d{1,3}))$`)
@@ -166,11 +194,10 @@ func WithGPUs(request string) ([]Size, error) {
 		if s.GPUs == 0 {
 			continue
 		}
-		whole := !strings.Contains(s.GPUModel, "/")
-		if s.GPUs == count && (s.GPUModel == model || whole && (model == "" || strings.HasPrefix(s.GPUModel, model+"-"))) {
+		if s.GPUs == count && s.hasModel(model) {
 			found = append(found, s)
 		}
-		if whole && s.Retirement.IsZero() {
+		if s.hasWholeGPUs() && s.Retirement.IsZero() {
 			base, _, _ := strings.Cut(s.GPUModel, "-")
 			offers = append(offers, fmt.Sprintf("%s:%d", base, s.GPUs))
 		}
@@ -180,6 +207,18 @@ func WithGPUs(request string) ([]Size, error) {
 		return nil, fmt.Errorf("no size has %s; there are %s", request, strings.Join(slices.Compact(offers), ", "))
 	}
 	return found, nil
+}
+
+// hasWholeGPUs is false of a share of a card, whose model reads like A10-1/6.
+func (s Size) hasWholeGPUs() bool { return !strings.Contains(s.GPUModel, "/") }
+
+// hasModel takes an empty model for any whole card.
+func (s Size) hasModel(model string) bool {
+	if s.GPUModel == model {
+		return true
+	}
+	loosely := model == "" || strings.HasPrefix(s.GPUModel, model+"-")
+	return loosely && s.hasWholeGPUs()
 }
 
 // All returns every listed size, retired ones included.
@@ -193,9 +232,4 @@ func Families() []string {
 	}
 	slices.Sort(families)
 	return slices.Compact(families)
-}
-
-// RetiredText says when a size was retired, and what to use.
-func (s Size) RetiredText() string {
-	return fmt.Sprintf("Azure retired %s on %s; use %s", s.Name, s.Retirement.Format(time.DateOnly), cmp.Or(s.Successor, "a current size"))
 }

@@ -68,9 +68,3 @@ func (o Offers) Uncatalogued() (sizes []Size) {
 	}
 	return sizes
 }
-
-// restrictedFamily lists the series in Microsoft's "Retirements and capacity restrictions", as of 2026-09-24.
-var restrictedFamily = regexp.MustCompile(`(?i)^standard(DS?(v2|v3)?|ES?v3|FS?|FSv2|BS|Av2|G|LS(v2)?)Family$`)
-
-// Restricted means that Azure gives the size's series to no new subscription, and no more quota for it.
-func (s Size) Restricted() bool { return restrictedFamily.MatchString(s.Family) }

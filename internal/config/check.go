@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 	"regexp"
@@ -26,9 +25,16 @@ var (
 	apiVersion = regexp.MustCompile(`^\d{4}-\d\d-\d\d(-preview)?$`)
 	drive      = regexp.MustCompile(`^[E-Z]?$`)
 	nfsSource  = regexp.MustCompile(`^[A-Za-z0-9.-]+:/[^/\s]\S*$`)
+	mountPath  = regexp.MustCompile(`^(/\w[\w.-]*)+$`)
 )
 
 const nameRule = "a name is 1 to 64 letters, digits, '.', '_' or '-'"
+
+// These are ends of resource ids, as checkID takes them.
+const (
+	providers    = "/providers/Microsoft."
+	userIdentity = providers + "ManagedIdentity/userAssignedIdentities/NAME"
+)
 
 func (c *Config) check(doc *document.Result) {
 	names := slices.Sorted(maps.Keys(c.Targets))
@@ -85,8 +91,8 @@ func (t Target) check(doc *document.Result, at string) {
 	}
 }
 
-// only names the fields that some back ends lack, with those that have them.
-var only = map[string][]string{
+// onlyFor names the fields that some back ends lack, with those that have them.
+var onlyFor = map[string][]string{
 	"account": {Batch}, "node_agent": {Batch}, "cluster": {AKS}, "namespace": {AKS}, "service_account": {AKS}, "rdma_resource": {AKS},
 	"workspace": {AzureML}, "api_version": {AzureML}, "defaults.image": {AKS, AzureML}, "defaults.os_image": {Batch, VM},
 	"resource_group": {VM}, "security_group": {VM}, "ingress_ranges": {VM}, "no_backstop": {VM},
@@ -115,9 +121,9 @@ func (t Target) checkResources(doc *document.Result, at string) {
 		doc.Add(at+"backend", "must name a back end; %s", document.Suggest(t.Backend, []string{Batch, AKS, AzureML, VM}))
 		return
 	}
-	for _, field := range slices.Sorted(maps.Keys(only)) {
-		if doc.Has(at+field) && !slices.Contains(only[field], t.Backend) {
-			doc.Add(at+field, "is only for the back end %s; remove it", strings.Join(only[field], " or "))
+	for _, field := range slices.Sorted(maps.Keys(onlyFor)) {
+		if doc.Has(at+field) && !slices.Contains(onlyFor[field], t.Backend) {
+			doc.Add(at+field, "is only for the back end %s; remove it", strings.Join(onlyFor[field], " or "))
 		}
 	}
 	if !slices.Contains([]string{"", "rdma/ib", "rdma/shared_ib"}, t.RDMAResource) {
@@ -129,20 +135,32 @@ func (t Target) checkResources(doc *document.Result, at string) {
 		}
 	}
 	if t.Backend != AKS { // there, the service account has the identity
-		checkID(doc, at+"identity", t.Identity, providers+"ManagedIdentity/userAssignedIdentities/NAME")
+		checkID(doc, at+"identity", t.Identity, userIdentity)
 	}
-	if t.Subnet != "" || t.Backend == VM || t.Backend == Batch && (!t.PublicIPs || len(t.Mounts) > 0) {
+	if t.Subnet != "" || t.needsSubnet() {
 		checkID(doc, at+"subnet", t.Subnet, providers+"Network/virtualNetworks/NAME/subnets/NAME")
 	}
 }
 
+func (t Target) needsSubnet() bool {
+	if t.Backend == Batch {
+		return !t.PublicIPs || len(t.Mounts) > 0
+	}
+	return t.Backend == VM
+}
+
 func (m Mount) check(doc *document.Result, at, backend string) {
-	switch all := m.NFS + m.SMB + m.Blob + m.Datastore; {
-	case all == "" || all != cmp.Or(m.NFS, m.SMB, m.Blob, m.Datastore):
+	sources := slices.DeleteFunc([]string{m.NFS, m.SMB, m.Blob, m.Datastore}, func(source string) bool { return source == "" })
+	isDatastore := m.Datastore != ""
+	badDatastore := isDatastore && !datastore.MatchString(m.Datastore)
+	onlyNFS := backend == AKS || backend == VM
+	strayDrive := m.Drive != "" && m.SMB == ""
+	switch {
+	case len(sources) != 1:
 		doc.Add(at, "give one of nfs, smb, blob and datastore")
-	case (backend == AzureML) != (m.Datastore != "") || m.Datastore != "" && !datastore.MatchString(m.Datastore):
+	case isDatastore != (backend == AzureML) || badDatastore:
 		doc.Add(at, "a mount of an azureml target, and no other, is a datastore: NAME or NAME/FOLDER")
-	case (backend == AKS || backend == VM) && m.NFS == "":
+	case onlyNFS && m.NFS == "":
 		doc.Add(at, "the back end %s mounts only nfs", backend)
 	case m.NFS != "" && !nfsSource.MatchString(m.NFS):
 		doc.Add(at+".nfs", "must look like ACCOUNT.file.core.windows.net:/ACCOUNT/SHARE")
@@ -152,13 +170,14 @@ func (m Mount) check(doc *document.Result, at, backend string) {
 		doc.Add(at+".smb", "must look like https://ACCOUNT.file.core.windows.net/SHARE")
 	case (m.SMB == "") != (m.KeySetting == ""):
 		doc.Add(at+".key_setting", "an smb mount, and no other, names the app setting that holds its account key")
-	case !drive.MatchString(m.Drive) || m.Drive != "" && m.SMB == "":
+	case !drive.MatchString(m.Drive) || strayDrive:
 		doc.Add(at+".drive", "must be one letter from E to Z, on an smb mount")
-	case m.Path != "" && !regexp.MustCompile(`^(/\w[\w.-]*)+$`).MatchString(m.Path):
+	case m.Path != "" && !mountPath.MatchString(m.Path):
 		doc.Add(at+".path", "must be a whole path such as /nfs, of letters, digits, '.', '_' and '-'")
 	}
 }
 
+// checkID takes the form of what follows the resource group in the id. NAME stands for any name there.
 func checkID(doc *document.Result, field, id, resource string) {
 	form := "/subscriptions/ID/resourceGroups/NAME" + resource
 	segment := `[\pL\pN._()-]+`
@@ -167,5 +186,3 @@ func checkID(doc *document.Result, field, id, resource string) {
 		doc.Add(field, "must be a resource id like %s", form)
 	}
 }
-
-const providers = "/providers/Microsoft."

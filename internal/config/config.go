@@ -65,7 +65,7 @@ type Target struct {
 	TeardownReserve job.Duration `json:"teardown_reserve,omitempty"`
 	// BootTime is the billed time that a cap must at least allow for booting.
 	BootTime job.Duration `json:"boot_time,omitempty"`
-	// PollInterval is the shortest time between two looks at Azure.
+	// PollInterval is the shortest time between two readings of a job from Azure.
 	PollInterval job.Duration `json:"poll_interval,omitempty"`
 	// CallTimeout bounds one call to Azure.
 	CallTimeout job.Duration `json:"call_timeout,omitempty"`
@@ -164,7 +164,7 @@ func (c *Config) fillDefaults() {
 			t.Defaults.Size = size.Name
 		}
 		t.fillBackendDefaults()
-		// Five minutes for the backstop's next evaluation, five for deletion.
+		// This allows five minutes for the backstop's next evaluation, and five for the deletion.
 		t.TeardownReserve = cmp.Or(t.TeardownReserve, job.Duration(10*time.Minute))
 		t.BootTime = cmp.Or(t.BootTime, job.Duration(5*time.Minute))
 		t.PollInterval = cmp.Or(t.PollInterval, job.Duration(5*time.Second))

@@ -62,7 +62,7 @@ func (c *Config) checkLab(doc *document.Result) {
 		}
 		aboveZero(doc, at+".max_nodes", project.MaxNodes)
 		checkPeople(doc, at+".members", project.Members)
-		if project.Container+project.Identity != "" {
+		if project.Container != "" || project.Identity != "" {
 			c.checkOwnStorage(doc, name)
 		}
 	}
@@ -87,17 +87,19 @@ func (c *Config) checkOwnStorage(doc *document.Result, name string) {
 	if !projectContainer.MatchString(project.Container) || len(project.Container) > longestContainer {
 		doc.Add(at+".container", "must be a container's name such as ebb-cfd, of small letters, digits and single hyphens")
 	}
-	checkID(doc, at+".identity", project.Identity, providers+"ManagedIdentity/userAssignedIdentities/NAME")
+	checkID(doc, at+".identity", project.Identity, userIdentity)
 	if len(project.Members) == 0 {
 		doc.Add(at+".members", "required with a container, or anybody could submit a job that reads it")
 	}
-	for other, theirs := range c.Projects {
-		if other != name && (theirs.Container == project.Container || strings.EqualFold(theirs.Identity, project.Identity)) {
+	for _, other := range slices.Sorted(maps.Keys(c.Projects)) {
+		theirs := c.Projects[other]
+		overlaps := theirs.Container == project.Container || strings.EqualFold(theirs.Identity, project.Identity)
+		if other != name && overlaps {
 			doc.Add(at, "must have another container and identity than project %s", other)
 		}
 	}
-	for target, t := range c.Targets {
-		if t.Identity != "" && strings.EqualFold(t.Identity, project.Identity) {
+	for _, target := range slices.Sorted(maps.Keys(c.Targets)) {
+		if identity := c.Targets[target].Identity; identity != "" && strings.EqualFold(identity, project.Identity) {
 			doc.Add(at+".identity", "must not be that of target %s, which all other jobs have", target)
 		}
 	}
