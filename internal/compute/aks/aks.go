@@ -162,8 +162,8 @@ func (b *Backend) call(ctx context.Context, requests func(*server) error) error 
 	status := failure.Status()
 	refusal := &compute.Error{Kind: compute.Invalid, Code: cmp.Or(string(status.Reason), fmt.Sprint("HTTP", status.Code)), Message: status.Message}
 	switch {
-	case status.Code >= http.StatusInternalServerError || status.Code == http.StatusRequestTimeout:
-		return errors.New(refusal.Error()) // the request may have taken effect
+	case azrest.InDoubt(int(status.Code)):
+		return errors.New(refusal.Error())
 	case status.Code == http.StatusNotFound && !kerrors.IsUnexpectedServerError(err):
 		return azrest.NotFound(refusal)
 	case status.Code == http.StatusConflict:

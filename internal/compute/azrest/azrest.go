@@ -90,14 +90,15 @@ func Value[T any](p *T) (v T) {
 type Plane struct {
 	pipeline    runtime.Pipeline
 	ContentType string
-	ErrorOf     func(*http.Response) error
+	// ErrorOf reads a reply that is no success.
+	ErrorOf func(*http.Response) error
 }
 
 // Plane returns one whose tokens have the scope.
 func (c *Client) Plane(scope string) Plane {
 	auth := runtime.NewBearerTokenPolicy(c.Credential, []string{scope}, nil)
 	pipeline := runtime.NewPipeline("ebb", "v1", runtime.PipelineOptions{PerRetry: []policy.Policy{auth}}, &c.Options().ClientOptions)
-	return Plane{pipeline, "application/json", ErrorOf}
+	return Plane{pipeline, "application/json", errorOf}
 }
 
 // RoundTrip sends another client's request with the plane's token. It keeps that
@@ -122,6 +123,7 @@ func (p Plane) RoundTrip(raw *http.Request) (*http.Response, error) {
 // Do sends in as JSON and reads the reply into out. Either may be nil. An out
 // of type *[]byte takes the start of the body as it is.
 func (p Plane) Do(ctx context.Context, method, url string, in, out any) error {
+	const mostRaw = 256 << 10
 	req, err := runtime.NewRequest(ctx, method, url)
 	if err != nil {
 		return err
@@ -150,7 +152,7 @@ func (p Plane) Do(ctx context.Context, method, url string, in, out any) error {
 	case resp.StatusCode >= http.StatusMultipleChoices:
 		return p.ErrorOf(resp)
 	case wantsRaw:
-		*raw, err = io.ReadAll(io.LimitReader(resp.Body, 256<<10))
+		*raw, err = io.ReadAll(io.LimitReader(resp.Body, mostRaw))
 		return err
 	case out != nil:
 		return json.NewDecoder(resp.Body).Decode(out)

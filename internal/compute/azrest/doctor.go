@@ -50,6 +50,16 @@ func (p Plane) CheckRole(ctx context.Context, scope, action, role string) job.Ch
 	return Failed(name, action+" is not granted", fix)
 }
 
+// CheckIdentityRole asks whether ebb may give nodes the target's identity.
+func (p Plane) CheckIdentityRole(ctx context.Context, t config.Target) job.Check {
+	return p.CheckRole(ctx, t.Identity, "Microsoft.ManagedIdentity/userAssignedIdentities/assign/action", "Managed Identity Operator")
+}
+
+// CheckSubnetRole asks whether ebb may put nodes in the target's subnet.
+func (p Plane) CheckSubnetRole(ctx context.Context, t config.Target) job.Check {
+	return p.CheckRole(ctx, t.Subnet, "Microsoft.Network/virtualNetworks/subnets/join/action", "Network Contributor")
+}
+
 // CheckOutbound asks whether nodes can reach anything.
 func (p Plane) CheckOutbound(ctx context.Context, t config.Target) job.Check {
 	const name = "outbound access"
@@ -83,8 +93,8 @@ func (p Plane) CheckProvider(ctx context.Context, id, provider string) job.Check
 	return Passed(name, "registered")
 }
 
-// CheckQuota asks whether one node of a size fits the quota at all.
-func CheckQuota(ctx context.Context, b compute.Backend, name string, size catalog.Size, fix string) job.Check {
+// checkQuota asks whether one node of a size fits the quota at all.
+func checkQuota(ctx context.Context, b compute.Backend, name string, size catalog.Size, fix string) job.Check {
 	quotas, err := b.Quota(ctx, []compute.Shape{{Size: size, Nodes: 1}})
 	switch {
 	case err != nil:
@@ -103,7 +113,7 @@ func CheckDefaultQuota(ctx context.Context, b compute.Backend, t config.Target, 
 	var checks []job.Check
 	for _, name := range t.DefaultSizes() {
 		size, _ := catalog.Resolve(name) // the configuration has been checked
-		check := CheckQuota(ctx, b, "quota", size, fix)
+		check := checkQuota(ctx, b, "quota", size, fix)
 		if check.Status == "ok" {
 			return check
 		}
@@ -120,7 +130,7 @@ func CheckDefaultQuota(ctx context.Context, b compute.Backend, t config.Target, 
 func CheckQuotas(ctx context.Context, b compute.Backend, t config.Target) []job.Check {
 	const fix = "ask for more under Quotas in the Azure portal"
 	t4, _ := catalog.Lookup("NC4as_T4_v3")
-	gpu := CheckQuota(ctx, b, "GPU quota", t4, fix+", unless jobs use other GPUs or none")
+	gpu := checkQuota(ctx, b, "GPU quota", t4, fix+", unless jobs use other GPUs or none")
 	if gpu.Status == "failed" {
 		gpu.Status = "warning"
 	}

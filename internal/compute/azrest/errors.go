@@ -45,23 +45,33 @@ func (f Failure) Refusal() *compute.Error {
 // lastingConflicts are the words of a 409 that no wait will end.
 var lastingConflicts = []string{"deletion was issued", "MissingSubscriptionRegistration", "PropertyChangeNotAllowed", "is smaller than the size"}
 
-// ErrorOf reads a reply that is no success.
-func ErrorOf(resp *http.Response) error {
+// InDoubt is true of a status after which the request may have taken effect, so that it is no refusal.
+func InDoubt(status int) bool {
+	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout
+}
+
+// SaysGone reports whether a reply with that status and code shows a resource to be missing. With no
+// code, or with SubscriptionNotFound, it says only that this caller cannot see the resource.
+func SaysGone(status int, code string) bool {
+	return status == http.StatusNotFound && !Is(code, "", "SubscriptionNotFound")
+}
+
+// errorOf reads a reply of Resource Manager's that is no success.
+func errorOf(resp *http.Response) error {
 	var f Failure
 	// A gateway's reply may be anything; the status then has to do.
 	body, _ := runtime.Payload(resp)
 	_ = json.Unmarshal(body, &f)
 	refusal := f.Refusal()
-	coded := refusal.Code != ""
+	gone := SaysGone(resp.StatusCode, refusal.Code)
 	refusal.Code, refusal.Message = cmp.Or(refusal.Code, "HTTP"+strconv.Itoa(resp.StatusCode)), cmp.Or(refusal.Message, resp.Status)
 	refusal.RetryAfter = RetryAfter(resp)
 	switch status := resp.StatusCode; {
 	case status == http.StatusTooManyRequests: // Compute gives it the code of its quota errors
 		refusal.Kind = compute.Throttled
-	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
-		return errors.New(refusal.Error()) // the request may have taken effect
-	case status == http.StatusNotFound && coded && !Is(refusal.Code, "SubscriptionNotFound"):
-		// That code, or none, says only that this caller cannot see the resource.
+	case InDoubt(status):
+		return errors.New(refusal.Error())
+	case gone:
 		return NotFound(refusal)
 	case status == http.StatusPreconditionFailed:
 		refusal.Kind, refusal.Code = compute.Busy, "PreconditionFailed"
@@ -77,10 +87,10 @@ func RetryAfter(resp *http.Response) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
-// Sorted does the same as ErrorOf for an error of Microsoft's own clients.
+// Sorted turns an error of Microsoft's own clients into the one that a Plane would give for that reply.
 func Sorted(err error) error {
 	if failure, ok := errors.AsType[*azcore.ResponseError](err); ok && failure.RawResponse != nil {
-		return ErrorOf(failure.RawResponse)
+		return errorOf(failure.RawResponse)
 	}
 	return err
 }
@@ -109,13 +119,13 @@ func (e notFound) Unwrap() error { return e.refusal }
 // NotFound marks Azure's word that a resource, or what holds it, is not there.
 func NotFound(refusal *compute.Error) error { return notFound{refusal} }
 
-// Gone reports whether err is such a word.
+// Gone reports whether NotFound has marked err.
 func Gone(err error) bool {
 	_, is := errors.AsType[notFound](err)
 	return is
 }
 
-// UnlessGone forgives it.
+// UnlessGone returns err, or nil if it says only that the resource is not there.
 func UnlessGone(err error) error {
 	if Gone(err) {
 		return nil

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/ebb/ebb/internal/catalog"
-	"github.com/ebb/ebb/internal/compute"
 )
 
 // HPCImage has MPI, Docker, and drivers for InfiniBand and for most GPUs.
@@ -20,19 +19,6 @@ var (
 	// Gen1Size boots only generation 1 images, by Batch's recorded list of sizes and Microsoft's page on NP.
 	Gen1Size = regexp.MustCompile(`^Standard_([ADFG]\d+|[AD]\d+m?_v2|[DE]\d+i?_v3|N[CV]\d+r?(_Promo)?|NP\d+s)$`)
 )
-
-// HPCImageGB is the size of that image's disk, of which about a third is already in use.
-const HPCImageGB = 64
-
-// DiskGB is the size of a node's OS disk, or 0 for its image's own. Docker keeps images
-// there, and a full disk makes a node unusable, so containers get more room by default.
-func DiskGB(shape compute.Shape, hpcImage bool) int {
-	const forContainers = 256
-	if shape.DiskGB == 0 && shape.Containers && hpcImage {
-		return forContainers
-	}
-	return shape.DiskGB
-}
 
 // NeedsGRID is true of the A10, which runs only on a driver that HPCImage lacks.
 func NeedsGRID(size catalog.Size) bool { return strings.HasPrefix(size.GPUModel+"-", "A10-") }

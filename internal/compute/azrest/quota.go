@@ -15,14 +15,36 @@ type Usage struct {
 	CurrentValue, Limit int
 }
 
-// Tighter returns the quota that stands more in the way: the old one, or this.
-// A limit below zero is none.
+// Tighter returns the quota that stands more in the way: the old one, or this. One that can never
+// hold the need comes first, and then the one with less to spare. A limit below zero is none.
 func Tighter(old *job.Quota, name string, need, limit, used int) *job.Quota {
 	q := &job.Quota{Family: name, Need: need, Limit: limit, Left: max(limit-used, 0)}
-	if need > 0 && limit >= 0 && (old == nil || old.Limit >= old.Need && (q.Limit < need || q.Left-need < old.Left-old.Need)) {
+	switch {
+	case need <= 0 || limit < 0:
+		return old
+	case old == nil:
+		return q
+	case old.Limit < old.Need:
+		return old
+	case q.Limit < q.Need || q.Left-q.Need < old.Left-old.Need:
 		return q
 	}
 	return old
+}
+
+// coresOf is what a shape takes from one of the subscription's quotas.
+func coresOf(shape compute.Shape, quota string) (cores int) {
+	quotasOfNodes := []string{"cores", shape.Size.Family}
+	if shape.Spot {
+		quotasOfNodes = []string{"lowPriorityCores"}
+	}
+	if Is(quota, quotasOfNodes...) {
+		cores = shape.Size.VCPUs * shape.Nodes
+	}
+	if Is(quota, "cores", shape.Head.Family) {
+		cores += shape.Head.VCPUs
+	}
+	return cores
 }
 
 // VMQuota gives the subscription's limit on each shape, which holds for VMs and for AKS.
@@ -34,14 +56,7 @@ func (c *Client) VMQuota(ctx context.Context, t config.Target, shapes []compute.
 	quotas := make([]*job.Quota, len(shapes))
 	for i, shape := range shapes {
 		for _, u := range usages {
-			need, name := 0, u.Name.Value
-			if shape.Spot && Is(name, "lowPriorityCores") || !shape.Spot && Is(name, "cores", shape.Size.Family) {
-				need = shape.Size.VCPUs * shape.Nodes
-			}
-			if Is(name, "cores", shape.Head.Family) {
-				need += shape.Head.VCPUs
-			}
-			quotas[i] = Tighter(quotas[i], name, need, u.Limit, u.CurrentValue)
+			quotas[i] = Tighter(quotas[i], u.Name.Value, coresOf(shape, u.Name.Value), u.Limit, u.CurrentValue)
 		}
 	}
 	return quotas, nil

@@ -108,7 +108,7 @@ func (b *Backend) Doctor(ctx context.Context) []job.Check {
 		arm.CheckProvider(ctx, t.Workspace, provider), check,
 		arm.CheckRole(ctx, t.Workspace, provider+"/workspaces/computes/write", "AzureML Compute Operator"),
 		arm.CheckRole(ctx, t.Workspace, provider+"/workspaces/jobs/write", "AzureML Data Scientist"),
-		arm.CheckRole(ctx, t.Identity, "Microsoft.ManagedIdentity/userAssignedIdentities/assign/action", "Managed Identity Operator"),
+		arm.CheckIdentityRole(ctx, t),
 		b.checkLogicApp(ctx),
 	}, azrest.CheckQuotas(ctx, b, t)...)
 }

@@ -116,7 +116,7 @@ func (b *Backend) mount(name string, windows bool) (m armMount, err error) {
 	account, _, _ := strings.Cut(host, ".")
 	switch {
 	case mount.NFS != "":
-		m.NFS.Source, m.NFS.RelativeMountPath, m.NFS.MountOptions = mount.NFS, name, options("vers=4,minorversion=1,sec=sys")
+		m.NFS.Source, m.NFS.RelativeMountPath, m.NFS.MountOptions = mount.NFS, name, options(azrest.NFSOptions)
 	case mount.Blob != "":
 		// Without allow_other, only root could use it.
 		m.Blob.AccountName, m.Blob.ContainerName, m.Blob.RelativeMountPath = account, container, name

@@ -33,9 +33,9 @@ func (b *Backend) Doctor(ctx context.Context) []job.Check {
 	}
 	checks = append(checks,
 		b.arm.CheckRole(ctx, b.target.Account, "Microsoft.Batch/batchAccounts/pools/write", "Azure Batch Data Contributor"),
-		b.arm.CheckRole(ctx, b.target.Identity, "Microsoft.ManagedIdentity/userAssignedIdentities/assign/action", "Managed Identity Operator"))
+		b.arm.CheckIdentityRole(ctx, b.target))
 	if b.target.Subnet != "" {
-		checks = append(checks, b.arm.CheckRole(ctx, b.target.Subnet, "Microsoft.Network/virtualNetworks/subnets/join/action", "Network Contributor"))
+		checks = append(checks, b.arm.CheckSubnetRole(ctx, b.target))
 	}
 	size, _ := catalog.Resolve(b.target.Defaults.Size) // the configuration has been checked
 	shape := compute.Shape{Size: size, Nodes: 1, OSImage: b.target.Defaults.OSImage}

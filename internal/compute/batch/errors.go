@@ -35,6 +35,7 @@ func (f failure) text() string {
 
 func (f failure) String() string { return f.Code + ": " + f.text() }
 
+// errorOf reads a reply that is no success, from either plane.
 func errorOf(resp *http.Response) error {
 	var body struct {
 		Code    string
@@ -48,17 +49,16 @@ func errorOf(resp *http.Response) error {
 	if body.Code != "" {
 		f = failure{Code: body.Code, Message: body.Message.Value, Values: body.Values}
 	}
-	coded := f.Code != ""
+	gone := azrest.SaysGone(resp.StatusCode, f.Code)
 	f.Code, f.Message = cmp.Or(f.Code, "HTTP"+strconv.Itoa(resp.StatusCode)), cmp.Or(f.Message, resp.Status)
 	refusal := &compute.Error{Kind: compute.Invalid, Code: f.Code, Message: f.text()}
 	refusal.RetryAfter = azrest.RetryAfter(resp)
 	switch status := resp.StatusCode; {
 	case status == http.StatusTooManyRequests || azrest.Is(f.Code, "ServerBusy", "TooManyEnableAutoScaleRequests"):
 		refusal.Kind = compute.Throttled
-	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
-		return errors.New(f.String()) // the request may have taken effect
-	case status == http.StatusNotFound && coded && !azrest.Is(f.Code, "SubscriptionNotFound"):
-		// That code, or none, says only that this caller cannot see the resource.
+	case azrest.InDoubt(status):
+		return errors.New(f.String())
+	case gone:
 		return azrest.NotFound(refusal)
 	case status == http.StatusConflict && !strings.HasPrefix(f.Code, "Invalid"):
 		// This includes a full pool or job quota, which other jobs will free.

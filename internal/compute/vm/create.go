@@ -37,7 +37,7 @@ func (b *Backend) cloudInit(name string, shape compute.Shape) string {
 	var mounts []string
 	for _, name := range shape.Mounts {
 		m := b.target.Mounts[name]
-		mounts = append(mounts, name, m.NFS, strings.TrimPrefix(cmp.Or(m.Options, "vers=4,minorversion=1,sec=sys"), "-o "))
+		mounts = append(mounts, name, m.NFS, strings.TrimPrefix(cmp.Or(m.Options, azrest.NFSOptions), "-o "))
 	}
 	tools := []string{"curl", "sha256sum"}
 	if shape.Containers {

@@ -178,8 +178,8 @@ func (b *Backend) Doctor(ctx context.Context) []job.Check {
 	checks := []job.Check{
 		arm.CheckProvider(ctx, t.ResourceGroup, "Microsoft.Compute"),
 		arm.CheckRole(ctx, t.ResourceGroup, "Microsoft.Compute/virtualMachines/write", "Virtual Machine Contributor"),
-		arm.CheckRole(ctx, t.Subnet, "Microsoft.Network/virtualNetworks/subnets/join/action", "Network Contributor"),
-		arm.CheckRole(ctx, t.Identity, "Microsoft.ManagedIdentity/userAssignedIdentities/assign/action", "Managed Identity Operator"),
+		arm.CheckSubnetRole(ctx, t),
+		arm.CheckIdentityRole(ctx, t),
 		arm.CheckOutbound(ctx, t),
 	}
 	if t.PublicIPs || len(t.IngressRanges) > 0 {
