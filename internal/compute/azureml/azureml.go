@@ -63,10 +63,11 @@ func (b *Backend) Quota(ctx context.Context, shapes []compute.Shape) ([]*job.Quo
 	}
 	quotas := make([]*job.Quota, len(shapes))
 	for i, shape := range shapes {
-		kind := map[bool]string{false: "DedicatedCores", true: "LowPriorityCores"}[shape.Spot]
+		kind := priorityOf(shape.Spot) + "Cores"
 		for _, u := range usages {
 			// The list also has each workspace's share, under the same names.
-			if azrest.Mentions(u.Type, kind) && !azrest.Mentions(u.ID+u.Type, "/workspaces/") && azrest.Is(u.Name.Value, "Total"+kind, shape.Size.Family) {
+			isShare := azrest.Mentions(u.ID+u.Type, "/workspaces/")
+			if azrest.Mentions(u.Type, kind) && !isShare && azrest.Is(u.Name.Value, "Total"+kind, shape.Size.Family) {
 				quotas[i] = azrest.Tighter(quotas[i], u.Name.Value, shape.Size.VCPUs*shape.Nodes, u.Limit, u.CurrentValue)
 			}
 		}

@@ -20,6 +20,13 @@ const defaultIdle = job.Duration(2 * time.Minute)
 // iso rounds down, so that no limit is later than it was asked to be.
 func iso(d time.Duration) string { return fmt.Sprintf("PT%dS", max(d/time.Second, 1)) }
 
+func priorityOf(spot bool) string {
+	if spot {
+		return "LowPriority"
+	}
+	return "Dedicated"
+}
+
 // CreatePool implements compute.Backend. Azure ML keeps its errors on the
 // compute, so there is no operation to follow.
 func (b *Backend) CreatePool(ctx context.Context, name string, shape compute.Shape, s compute.Stamp) (string, error) {
@@ -42,11 +49,15 @@ func (b *Backend) PutCluster(ctx context.Context, name string, spec job.ClusterS
 	c := computeResource{Location: b.target.Region, Tags: azrest.Tags(s, spec.Tags), Identity: &identity{"UserAssigned", map[string]struct{}{b.target.Identity: {}}}}
 	c.Properties.ComputeType, c.Properties.Description = "AmlCompute", spec.Description
 	p := &c.Properties.Properties
-	p.VMSize, p.OSType, p.VMPriority = spec.Size, "Linux", map[bool]string{false: "Dedicated", true: "LowPriority"}[spec.Spot]
+	p.VMSize, p.OSType, p.VMPriority = spec.Size, "Linux", priorityOf(spec.Spot)
 	p.ScaleSettings.MinNodeCount, p.ScaleSettings.MaxNodeCount, p.ScaleSettings.Idle = spec.MinNodes, spec.MaxNodes, iso(time.Duration(cmp.Or(spec.Idle, defaultIdle)))
 	// Left unsaid, SSH is public on a compute with no subnet.
-	p.PublicSSH = map[bool]string{false: "Disabled", true: "Enabled"}[spec.AzureML.PublicSSH]
-	if p.Subnet.ID = cmp.Or(spec.AzureML.Subnet, b.target.Subnet); b.target.Subnet != "" {
+	p.PublicSSH = "Disabled"
+	if spec.AzureML.PublicSSH {
+		p.PublicSSH = "Enabled"
+	}
+	p.Subnet.ID = cmp.Or(spec.AzureML.Subnet, b.target.Subnet)
+	if b.target.Subnet != "" {
 		p.EnableNodePublicIP = new(b.target.PublicIPs || spec.AzureML.PublicSSH)
 	}
 	p.Credentials.User, p.Credentials.SSHKey = spec.AzureML.AdminUser, spec.AzureML.SSHKey
@@ -84,10 +95,15 @@ func (b *Backend) Pool(ctx context.Context, ref compute.Ref) (compute.Pool, erro
 	}
 	switch {
 	case azrest.Is(state, "Failed", "Canceled"):
-		seen.Refusal = append(c.Properties.ProvisioningErrors, azrest.Failure{Code: state, Message: "the compute could not be made"})[0].Refusal()
+		cause := azrest.Failure{Code: state, Message: "the compute could not be made"}
+		if len(c.Properties.ProvisioningErrors) > 0 {
+			cause = c.Properties.ProvisioningErrors[0]
+		}
+		seen.Refusal = cause.Refusal()
 	case len(p.Errors) > 0 && p.CurrentNodeCount < max(p.TargetNodeCount, ref.Shape.Nodes):
 		// Such an error may stay on after a later resize has worked.
-		if seen.Refusal = p.Errors[0].Refusal(); seen.Refusal.Kind == compute.Invalid {
+		seen.Refusal = p.Errors[0].Refusal()
+		if seen.Refusal.Kind == compute.Invalid {
 			seen.Refusal.Kind = compute.Capacity
 		}
 	}

@@ -75,9 +75,10 @@ func (b *Backend) Logs(ctx context.Context, ref compute.Ref) ([]byte, error) {
 	if details.Error != nil {
 		text = fmt.Appendf(text, "%v\n", details.Error.Refusal())
 	}
+	const mostFiles = 3
 	shown := 0
 	for _, name := range slices.Sorted(maps.Keys(details.LogFiles)) {
-		if strings.HasPrefix(name, "user_logs/") && shown < 3 {
+		if strings.HasPrefix(name, "user_logs/") && shown < mostFiles {
 			shown++
 			text = fmt.Appendf(text, "--- %s\n%s\n", name, b.azure.Signed(ctx, details.LogFiles[name]))
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/ebb/ebb/internal/compute/azrest"
 )
 
-// The management plane. Only it can give a pool an identity.
+// This file has the management plane. Only that can give a pool an identity.
 
 type armPool struct {
 	Identity   *armIdentity      `json:"identity,omitempty"`
@@ -101,19 +101,13 @@ type startTask struct {
 	CommandLine         string         `json:"commandLine"`
 	EnvironmentSettings []metadataItem `json:"environmentSettings,omitempty"`
 	WaitForSuccess      bool           `json:"waitForSuccess"`
-	UserIdentity        struct {
-		AutoUser struct {
-			Scope          string `json:"scope"`
-			ElevationLevel string `json:"elevationLevel"`
-		} `json:"autoUser"`
-	} `json:"userIdentity"`
+	UserIdentity        userIdentity   `json:"userIdentity"`
 }
 
 type armAccount struct {
 	Location   string
 	Properties struct {
 		AccountEndpoint, PoolAllocationMode      string
-		AllowedAuthenticationModes               []string
 		DedicatedCoreQuota, LowPriorityCoreQuota *int
 		DedicatedCoreQuotaPerVMFamilyEnforced    bool
 		DedicatedCoreQuotaPerVMFamily            []struct {

@@ -29,7 +29,8 @@ func (b *Backend) Check(shape compute.Shape, spec job.Spec) job.FieldErrors {
 		p.When(name == spec.Shared && mount.Blob != "", "shared", "on blobfuse, nodes do not see each other's writes in time; share an NFS or SMB mount")
 	}
 	image, err := b.image(shape)
-	if p.When(err != nil, "os_image", "%v", err); err == nil {
+	p.When(err != nil, "os_image", "%v", err)
+	if err == nil {
 		p.When(image.hpc && shape.DiskGB > 0 && shape.DiskGB < azrest.HPCImageGB, "disk_gb", "the HPC images need at least %d", azrest.HPCImageGB)
 		checkDriver(&p, shape, image)
 		checkSoftware(&p, shape, spec, image)
@@ -47,7 +48,8 @@ func checkDriver(p *compute.Problems, shape compute.Shape, image image) {
 		"this image's driver cannot run a V100; remove os_image, or use %s if Batch offers it", azrest.V100Image)
 	p.When(driver != byImage && driver != "" && image.hpc, field, "the HPC images have a driver, with which a second would clash; remove this or os_image")
 	p.When(driver == byExtension && strings.HasPrefix(size.GPUModel, "MI"), field, "the extension is NVIDIA's, and %s has an AMD GPU; use package", size.Name)
-	p.When(driver == byPackage && (len(shape.Batch.Packages) == 0 || shape.NodeSetup == ""), field, "package needs batch.packages, and a node_setup that runs the installer")
+	hasInstaller := len(shape.Batch.Packages) > 0 && shape.NodeSetup != ""
+	p.When(driver == byPackage && !hasInstaller, field, "package needs batch.packages, and a node_setup that runs the installer")
 }
 
 // checkSoftware refuses a job that would boot its nodes only to find no MPI, no

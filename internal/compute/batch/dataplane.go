@@ -9,7 +9,7 @@ import (
 	"github.com/ebb/ebb/internal/compute/azrest"
 )
 
-// The data plane: pools as they are now, nodes, jobs, tasks and files.
+// This file has the data plane: pools as they are now, nodes, jobs, tasks and files.
 
 type metadataItem struct {
 	Name  string `json:"name"`
@@ -49,17 +49,19 @@ type batchJob struct {
 }
 
 type newTask struct {
-	ID           string `json:"id"`
-	CommandLine  string `json:"commandLine"`
-	UserIdentity struct {
-		AutoUser struct {
-			Scope          string `json:"scope"`
-			ElevationLevel string `json:"elevationLevel"`
-		} `json:"autoUser"`
-	} `json:"userIdentity"`
+	ID                    string         `json:"id"`
+	CommandLine           string         `json:"commandLine"`
+	UserIdentity          userIdentity   `json:"userIdentity"`
 	EnvironmentSettings   []metadataItem `json:"environmentSettings"`
 	ResourceFiles         []resourceFile `json:"resourceFiles,omitempty"`
 	MultiInstanceSettings *multiInstance `json:"multiInstanceSettings,omitempty"`
+}
+
+type userIdentity struct {
+	AutoUser struct {
+		Scope          string `json:"scope"`
+		ElevationLevel string `json:"elevationLevel"`
+	} `json:"autoUser"`
 }
 
 type multiInstance struct {

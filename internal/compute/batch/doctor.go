@@ -14,6 +14,9 @@ import (
 
 const roleFix = "give ebb's identity the role Azure Batch Data Contributor on the account; a new role can take minutes to work"
 
+// endOfSupportNotice leaves an operator time to try another image.
+const endOfSupportNotice = 90 * 24 * time.Hour
+
 // Doctor checks the target, and creates nothing.
 func (b *Backend) Doctor(ctx context.Context) []job.Check {
 	account, err := b.getAccount(ctx)
@@ -62,15 +65,17 @@ func (b *Backend) checkImage(ctx context.Context, shape compute.Shape) job.Check
 		return azrest.Failed("image", err, roleFix)
 	}
 	name := ref.ID + strings.Trim(ref.Publisher+":"+ref.Offer+":"+ref.SKU, ":")
-	for _, image := range images {
-		theirs, end := image.ImageReference, image.BatchSupportEndOfLife
-		switch {
-		case !azrest.Is(image.NodeAgentSKUID, agent) || ref.ID == "" && !azrest.Is(theirs.Publisher+":"+theirs.Offer+":"+theirs.SKU, name):
-		case !end.IsZero() && time.Until(end) < 90*24*time.Hour:
-			return azrest.Warned("image", fmt.Sprintf("Batch's support for %s ends on %s", name, end.Format(time.DateOnly)), fix)
-		default:
-			return azrest.Passed("image", "%s, with %s", name, agent)
+	for _, listed := range images {
+		theirs, end := listed.ImageReference, listed.BatchSupportEndOfLife
+		// Of a gallery's image, only the agent can be checked.
+		sameImage := ref.ID != "" || azrest.Is(theirs.Publisher+":"+theirs.Offer+":"+theirs.SKU, name)
+		if !sameImage || !azrest.Is(listed.NodeAgentSKUID, agent) {
+			continue
 		}
+		if !end.IsZero() && time.Until(end) < endOfSupportNotice {
+			return azrest.Warned("image", fmt.Sprintf("Batch's support for %s ends on %s", name, end.Format(time.DateOnly)), fix)
+		}
+		return azrest.Passed("image", "%s, with %s", name, agent)
 	}
 	return azrest.Failed("image", fmt.Sprintf("Batch does not list %s with %s", name, agent), fix)
 }

@@ -25,13 +25,13 @@ const (
 const byImage, byExtension, byPackage = "image", "extension", "package"
 
 var (
-
 	// These go by Batch's recorded lists of sizes and images.
 	gen2Size     = regexp.MustCompile(`_[AH][12]00_v|_v6$`)
 	gen1Name     = regexp.MustCompile(`gen1|^microsoftwindowsserver:windowsserver:20\d\d-datacenter(-core)?(-smalldisk)?(:|$)`)
 	gen2Name     = regexp.MustCompile(`gen2|-g2|ubuntu-hpc|^canonical:ubuntu-24_04-lts:server(:|$)`)
 	retiredImage = regexp.MustCompile(`centos|:2012|:2016|(18|20)[_.]?04`)
 
+	// agents has the node agent of each marketplace image.
 	agents = map[*regexp.Regexp]string{
 		regexp.MustCompile(`ubuntu.*24[_.-]?04`):         "batch.node.ubuntu 24.04",
 		regexp.MustCompile(`ubuntu.*(22[_.-]?04|jammy)`): "batch.node.ubuntu 22.04",
@@ -78,7 +78,7 @@ func (b *Backend) image(shape compute.Shape) (image, error) {
 			return image{}, err
 		}
 		found.hpc = strings.Contains(name, "hpc")
-		found.bare = !found.hpc && (strings.HasPrefix(name, "canonical:") || strings.HasPrefix(name, "almalinux:") || strings.HasPrefix(name, "microsoftwindowsserver:"))
+		found.bare = !found.hpc && azrest.Is(reference.Publisher, "canonical", "almalinux", "microsoftwindowsserver")
 		for pattern, agent := range agents {
 			if pattern.MatchString(name) {
 				found.agent = agent

@@ -139,9 +139,10 @@ func (b *Backend) Logs(ctx context.Context, ref compute.Ref) ([]byte, error) {
 	const mostNodes = 3
 	shown := 0
 	for _, n := range nodes {
-		if node := nodeOf(n); node.State != compute.Ready {
-			fmt.Fprintf(&out, "node %s: %s\n", n.ID, node.Detail)
-			if shown++; shown <= mostNodes {
+		if seen := nodeOf(n); seen.State != compute.Ready {
+			fmt.Fprintf(&out, "node %s: %s\n", n.ID, seen.Detail)
+			if shown < mostNodes {
+				shown++
 				section("node "+n.ID, "/pools/"+poolName+"/nodes/"+n.ID, "startup/stdout.txt")
 				section("node "+n.ID, "/pools/"+poolName+"/nodes/"+n.ID, "startup/stderr.txt")
 			}
