@@ -77,7 +77,8 @@ func (b *Backend) Check(shape compute.Shape, spec job.Spec) job.FieldErrors {
 	p.Common(spec, Traits)
 	p.When(shape.DiskGB > 2048, "disk_gb", "AKS allows at most 2048")
 	p.When(shape.Size.VCPUs == 1, "size", "AKS needs nodes of at least 2 cores")
-	p.When(spec.Run == "" && spec.Nodes > 1 && spec.Launcher == "" && spec.Array == "", "nodes", "an entrypoint would use only one of them; add launcher: each")
+	usesOneNode := spec.Run == "" && spec.Launcher == "" && spec.Array == ""
+	p.When(usesOneNode && spec.Nodes > 1, "nodes", "an entrypoint would use only one of them; add launcher: each")
 	return job.FieldErrors(p)
 }
 
@@ -88,6 +89,7 @@ func (b *Backend) Room(shape compute.Shape, localGiB *int) (int, string) {
 	if shape.DiskGB > 0 || localGiB == nil {
 		return shape.DiskGB, remedy
 	}
+	// The default is 128 GiB, and doubles at each of these counts of cores.
 	managed := 128
 	for _, cores := range []int{8, 16, 64} {
 		if shape.Size.VCPUs >= cores {
@@ -96,6 +98,9 @@ func (b *Backend) Room(shape compute.Shape, localGiB *int) (int, string) {
 	}
 	return max(managed, *localGiB), remedy
 }
+
+// serverLife is how long a connection is used before its kubeconfig is read again.
+const serverLife = 10 * time.Minute
 
 // server is a connection to a cluster's API.
 type server struct {
@@ -108,7 +113,7 @@ type server struct {
 // server takes only the address and the authority from the kubeconfig: its user
 // would run kubelogin, which a function app lacks. Both can be rotated.
 func (b *Backend) server(ctx context.Context) (*server, error) {
-	if known, found := b.servers.Load(b.target.Cluster); found && time.Since(known.(*server).made) < 10*time.Minute {
+	if known, found := b.servers.Load(b.target.Cluster); found && time.Since(known.(*server).made) < serverLife {
 		return known.(*server), nil
 	}
 	reply, err := b.factory().NewManagedClustersClient().ListClusterUserCredentials(ctx, b.group, b.cluster,

@@ -109,7 +109,5 @@ func (b *Backend) daemonSetsOf(ctx context.Context, images ...string) ([]appsv1.
 
 // untolerated are the taints of ebb's pools that would keep the DaemonSet off them.
 func untolerated(set appsv1.DaemonSet) []string {
-	return slices.DeleteFunc([]string{"ebb", "sku", "kubernetes.azure.com/scalesetpriority"}, func(key string) bool {
-		return slices.ContainsFunc(set.Spec.Template.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == key || t.Key == "" })
-	})
+	return slices.DeleteFunc([]string{"ebb", "sku", spotTaintKey}, func(key string) bool { return tolerates(set.Spec.Template.Spec, key) })
 }

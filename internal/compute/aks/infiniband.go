@@ -49,16 +49,17 @@ func (b *Backend) portsFor(ctx context.Context, l compute.Launch) (corev1.Resour
 	}
 	nodes, err := b.nodes(ctx, l.Pool)
 	for _, name := range []corev1.ResourceName{exclusivePorts, sharedPorts} {
-		if len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return !offers(n, name) }) {
+		someLackIt := slices.ContainsFunc(nodes, func(n corev1.Node) bool { return !offers(n, name) })
+		if len(nodes) > 0 && !someLackIt {
 			return name, nil
 		}
 	}
 	return "", err
 }
 
-// connect gives the job's container its node's ports. Without them, a container sees
+// givePorts gives the job's container its node's ports. Without them, a container sees
 // no InfiniBand device, and so no library waits on one.
-func connect(c *corev1.Container, l compute.Launch, ports corev1.ResourceName) {
+func givePorts(c *corev1.Container, l compute.Launch, ports corev1.ResourceName) {
 	if ports == "" {
 		return
 	}
@@ -80,8 +81,10 @@ func (b *Backend) checkInfiniBand(ctx context.Context) []job.Check {
 	const name = "InfiniBand"
 	plugins, err := b.daemonSetsOf(ctx, "sriov-network-device-plugin", "k8s-rdma-shared-dev-plugin")
 	switch named := b.target.RDMAResource != ""; {
-	case err != nil || len(plugins) == 0 && !named:
+	case err != nil:
 		return nil // the check of the GPUs' plugin reports the error
+	case len(plugins) == 0 && !named:
+		return nil
 	case len(plugins) == 0:
 		return []job.Check{azrest.Warned(name, "no DaemonSet runs an RDMA device plugin now", "install NVIDIA's Network Operator as docs/reference/aks.md says, or remove the target's rdma_resource")}
 	case len(untolerated(plugins[0])) > 0:

@@ -123,8 +123,8 @@ func (b *Backend) podOf(l compute.Launch, taints []string) corev1.PodSpec {
 }
 
 // stubImage has sh, curl and all the usual certificates, and is small beside the default one.
-// A cluster whose default image is not
-// Microsoft's may refuse images that are, so it gets its own default.
+// A cluster whose default image is not Microsoft's may refuse images that are, so it gets its
+// own default.
 func (b *Backend) stubImage() string {
 	const microsoft = "mcr.microsoft.com/"
 	if strings.HasPrefix(b.target.Defaults.Image, microsoft) {
@@ -136,7 +136,8 @@ func (b *Backend) stubImage() string {
 func (b *Backend) addVolumes(pod *corev1.PodSpec, names []string) (mounts []corev1.VolumeMount) {
 	add := func(path string, source corev1.VolumeSource) {
 		name := fmt.Sprint("volume-", len(mounts))
-		pod.Volumes, mounts = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: source}), append(mounts, corev1.VolumeMount{Name: name, MountPath: path})
+		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+		mounts = append(mounts, corev1.VolumeMount{Name: name, MountPath: path})
 	}
 	add(ownDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	add("/dev/shm", corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}})
@@ -174,7 +175,7 @@ func entrypointOf(c corev1.Container, l compute.Launch) corev1.Container {
 	return c
 }
 
-// serviceOf gives those hosts their names. It goes with its Job.
+// serviceOf gives the pods the names that entrypointOf puts in EBB_HOSTS. It goes with its Job.
 func serviceOf(j *batchv1.Job) *corev1.Service {
 	return &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: j.Name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: j.Name, UID: j.UID}}},

@@ -25,6 +25,8 @@ type (
 
 const (
 	poolLabel = "kubernetes.azure.com/agentpool"
+	// spotTaintKey is that of the taint which AKS adds to a spot pool.
+	spotTaintKey = "kubernetes.azure.com/scalesetpriority"
 	// gpuLabel is what infra/kubernetes.yaml's device plugin selects.
 	gpuLabel                        = "ebb-gpu"
 	gpuResource corev1.ResourceName = "nvidia.com/gpu"
@@ -44,6 +46,11 @@ func taintsOf(shape compute.Shape) []string {
 		taints = append(taints, "sku=gpu:NoSchedule")
 	}
 	return taints
+}
+
+// tolerates goes by a taint's key alone. A toleration with no key covers every taint.
+func tolerates(pod corev1.PodSpec, taintKey string) bool {
+	return slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool { return t.Key == taintKey || t.Key == "" })
 }
 
 func (b *Backend) profileOf(shape compute.Shape, count, least, most int, tags map[string]string) *profile {
@@ -207,12 +214,14 @@ func (b *Backend) whyFailed(ctx context.Context, operation, state string) *compu
 	if poller.Done() {
 		_, err = poller.Result(ctx)
 	}
+	// An operation that ended with no error in its body has only the status of the poll for a code.
 	if refusal := compute.Refusal(azrest.Sorted(err)); refusal != nil && refusal.Code != "HTTP200" {
 		return refusal
 	}
 	return unknown
 }
 
+// nodeOf also sets the pool's Refusal, if the node has waited too long for a device plugin.
 func (b *Backend) nodeOf(n corev1.Node, ref compute.Ref, pool *compute.Pool) compute.Node {
 	node := compute.Node{ID: n.Name, Allocated: n.CreationTimestamp.Time, Detail: "it is not ready"}
 	i := slices.IndexFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
@@ -240,7 +249,10 @@ func (b *Backend) nodeOf(n corev1.Node, ref compute.Ref, pool *compute.Pool) com
 	default:
 		node.Detail = "it offers no " + string(gpuResource) + " yet"
 		// An operator that builds the driver needs longer than a device plugin.
-		if since > 4*wait || since > wait && n.Labels[gpuLabel] != "" {
+		if n.Labels[gpuLabel] == "" {
+			wait *= 4
+		}
+		if since > wait {
 			pool.Refusal = &compute.Error{Kind: compute.Invalid, Code: "NoDevicePlugin", Message: fmt.Sprintf(
 				"node %s is ready but offers no %s; the cluster needs NVIDIA's device plugin, tolerating the pool's taints, as in infra/kubernetes.yaml", n.Name, gpuResource)}
 		}
@@ -263,11 +275,13 @@ func (b *Backend) List(ctx context.Context) (found []compute.Resource, err error
 	}
 	jobsErr := b.call(ctx, func(s *server) error {
 		list, err := s.jobs(b.target.Namespace).List(ctx, metav1.ListOptions{LabelSelector: workLabel})
-		for i := 0; err == nil && i < len(list.Items); i++ {
-			j := list.Items[i]
+		if err != nil {
+			return err
+		}
+		for _, j := range list.Items {
 			found = append(found, compute.Resource{Kind: "work", Name: j.Name, Stamp: azrest.StampOf(j.Annotations), Deleting: j.DeletionTimestamp != nil})
 		}
-		return err
+		return nil
 	})
 	return found, errors.Join(azrest.Sorted(err), jobsErr)
 }

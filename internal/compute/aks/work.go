@@ -1,7 +1,6 @@
 package aks
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -23,37 +22,47 @@ import (
 
 // Launch implements compute.Backend.
 func (b *Backend) Launch(ctx context.Context, l compute.Launch) error {
-	taints := taintsOf(l.Shape)
-	if l.Shared { // it may be somebody else's
-		p, err := b.get(ctx, l.Pool)
-		if taints = nil; err != nil {
-			return err
-		}
-		for _, taint := range p.NodeTaints {
-			taints = append(taints, *taint)
-		}
-	} else if l.Shape.Spot {
-		taints = append(taints, "kubernetes.azure.com/scalesetpriority=spot:NoSchedule") // AKS adds it
+	taints, err := b.taintsOn(ctx, l.Ref)
+	if err != nil {
+		return err
 	}
 	ports, err := b.portsFor(ctx, l)
 	if err != nil {
 		return err
 	}
 	manifest := b.jobOf(l, taints)
-	connect(&manifest.Spec.Template.Spec.Containers[0], l, ports)
+	givePorts(&manifest.Spec.Template.Spec.Containers[0], l, ports)
 	return b.call(ctx, func(s *server) error {
 		jobs := s.jobs(b.target.Namespace)
 		made, err := jobs.Create(ctx, manifest, metav1.CreateOptions{})
 		if kerrors.IsAlreadyExists(err) {
 			made, err = jobs.Get(ctx, l.Work, metav1.GetOptions{})
 		}
-		if err == nil && needsService(made) {
-			if _, err = s.services(b.target.Namespace).Create(ctx, serviceOf(made), metav1.CreateOptions{}); kerrors.IsAlreadyExists(err) {
-				return nil
-			}
+		if err != nil || !needsService(made) {
+			return err
+		}
+		_, err = s.services(b.target.Namespace).Create(ctx, serviceOf(made), metav1.CreateOptions{})
+		if kerrors.IsAlreadyExists(err) {
+			return nil
 		}
 		return err
 	})
+}
+
+// taintsOn returns those of a pool's nodes. It asks AKS about a cluster, which may be somebody else's.
+func (b *Backend) taintsOn(ctx context.Context, ref compute.Ref) (taints []string, err error) {
+	if !ref.Shared {
+		taints = taintsOf(ref.Shape)
+		if ref.Shape.Spot {
+			taints = append(taints, spotTaintKey+"=spot:NoSchedule")
+		}
+		return taints, nil
+	}
+	p, err := b.get(ctx, ref.Pool)
+	for _, taint := range p.NodeTaints {
+		taints = append(taints, *taint)
+	}
+	return taints, err
 }
 
 func needsService(j *batchv1.Job) bool {
@@ -86,11 +95,13 @@ func (b *Backend) Work(ctx context.Context, ref compute.Ref) (w compute.Work, er
 			return err
 		}
 		pods, err := b.pods(ctx, s, ref.Work)
-		if w = b.workOf(j, pods); err != nil || ref.Need == compute.Remains {
+		w = b.workOf(j, pods)
+		if err != nil || ref.Need == compute.Remains {
 			return err
 		}
 		if needsService(j) && ref.Need == compute.Everything {
-			if _, err = s.services(b.target.Namespace).Get(ctx, ref.Work, metav1.GetOptions{}); kerrors.IsNotFound(err) {
+			_, err = s.services(b.target.Namespace).Get(ctx, ref.Work, metav1.GetOptions{})
+			if kerrors.IsNotFound(err) {
 				w.State, err = compute.Empty, nil // the launch was cut short
 			}
 		}
@@ -137,14 +148,18 @@ func (b *Backend) neverFits(p corev1.Pod, nodes []corev1.Node, verdict string) b
 	wait := b.settling() + twoBackoffs
 	for _, n := range nodes {
 		for _, taint := range n.Spec.Taints {
-			if strings.HasPrefix(taint.Key, "node.") { // not-ready, uninitialized, Cilium's
+			// Such taints pass: they are not-ready, uninitialized and Cilium's.
+			if strings.HasPrefix(taint.Key, "node.") {
 				return false
-			} else if azrest.Mentions(verdict, "taint") && !slices.ContainsFunc(p.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == taint.Key || t.Key == "" }) {
+			}
+			// A lasting taint bears the verdict out, so no backoff need be waited for.
+			if azrest.Mentions(verdict, "taint") && !tolerates(p.Spec, taint.Key) {
 				wait = b.settling()
 			}
 		}
 	}
-	return !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return time.Since(n.CreationTimestamp.Time) < wait }) && time.Since(p.CreationTimestamp.Time) >= wait
+	hasNewNode := slices.ContainsFunc(nodes, func(n corev1.Node) bool { return time.Since(n.CreationTimestamp.Time) < wait })
+	return !hasNewNode && time.Since(p.CreationTimestamp.Time) >= wait
 }
 
 // slowToStart is true of a pod that has had its node for the time of a boot.
@@ -188,10 +203,13 @@ func (b *Backend) workOf(j *batchv1.Job, pods []corev1.Pod) compute.Work {
 	}
 	code, known := exitCode(codes, nodes, bare)
 	for _, c := range j.Status.Conditions {
-		if c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed || c.Type == batchv1.JobFailureTarget) {
+		final := c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed || c.Type == batchv1.JobFailureTarget
+		if final && c.Status == corev1.ConditionTrue {
 			w.State, w.Detail = compute.Ended, cmp.Or(w.Detail, c.Message)
 			kept, exited := keptCode(c)
-			w.Requeued = w.Requeued || c.Reason == batchv1.JobReasonPodFailurePolicy && !exited
+			// Of the rules in failureRules, only that for a lost node gives no exit code.
+			lostNode := c.Reason == batchv1.JobReasonPodFailurePolicy && !exited
+			w.Requeued = w.Requeued || lostNode
 			if bare && exited && !known {
 				code, known = kept, true
 			}
@@ -210,7 +228,9 @@ func (b *Backend) workOf(j *batchv1.Job, pods []corev1.Pod) compute.Work {
 // exitCode is the head node's under the agent, and otherwise the first failure.
 func exitCode(codes map[string]int, nodes int, bare bool) (code int, known bool) {
 	for rank := range nodes {
-		if code, known = codes[fmt.Sprint(rank)]; code != 0 || known && !bare && rank == 0 {
+		code, exited := codes[fmt.Sprint(rank)]
+		agentsHeadExited := exited && !bare && rank == 0
+		if code != 0 || agentsHeadExited {
 			return code, true
 		}
 	}
@@ -228,6 +248,7 @@ func keptCode(c batchv1.JobCondition) (code int, known bool) {
 	return 0, c.Type == batchv1.JobComplete
 }
 
+// readPod adds what a pod shows to w, and its exit code to codes, which are by rank.
 func (b *Backend) readPod(p corev1.Pod, w *compute.Work, codes map[string]int) {
 	// The kubelet's own eviction is for want of memory or disk, on a node that the job has to itself.
 	if p.Status.Reason == "Evicted" {
@@ -251,7 +272,7 @@ func (b *Backend) readPod(p corev1.Pod, w *compute.Work, codes map[string]int) {
 		switch waiting, ended := c.State.Waiting, c.State.Terminated; {
 		case waiting != nil && b.hopeless(p, waiting):
 			w.Failure, w.Detail = job.ReasonSetupFailed, fmt.Sprintf("the image %s cannot be started (%s: %s)", c.Image, waiting.Reason, waiting.Message)
-		case ended != nil && (ended.Reason == "StartError" || ended.Reason == "ContainerCannotRun"):
+		case ended != nil && azrest.Is(ended.Reason, "StartError", "ContainerCannotRun"):
 			w.Failure, w.Detail = job.ReasonSetupFailed, fmt.Sprintf("the image %s cannot be started (%s)", c.Image, ended.Message)
 		case ended != nil && ended.Reason != "ContainerStatusUnknown":
 			w.Detail = cmp.Or(w.Detail, strings.TrimSpace(ended.Message))
@@ -270,56 +291,4 @@ func (b *Backend) hopeless(p corev1.Pod, waiting *corev1.ContainerStateWaiting) 
 		return azrest.Mentions(waiting.Message, "not found") || b.slowToStart(p)
 	}
 	return azrest.Is(waiting.Reason, "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError", "CreateContainerError")
-}
-
-// Logs implements compute.Backend.
-func (b *Backend) Logs(ctx context.Context, ref compute.Ref) ([]byte, error) {
-	var out bytes.Buffer
-	err := b.call(ctx, func(s *server) error {
-		pods, err := b.pods(ctx, s, ref.Work)
-		slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(a.Status.Phase, b.Status.Phase) }) // Failed first
-		for _, p := range pods[:min(len(pods), 3)] {
-			fmt.Fprintf(&out, "pod %s on node %q is %s %s %s\n", p.Name, p.Spec.NodeName, p.Status.Phase, p.Status.Reason, p.Status.Message)
-			for _, c := range slices.Concat(p.Spec.InitContainers, p.Spec.Containers) {
-				// A container that never started, or whose node is gone, is no news.
-				options := &corev1.PodLogOptions{Container: c.Name, TailLines: new(int64(200)), LimitBytes: new(int64(256 << 10))}
-				if text, err := s.log(ctx, p.Namespace, p.Name, options); err == nil && len(text) > 0 {
-					fmt.Fprintf(&out, "--- container %s\n%s", c.Name, text)
-				}
-			}
-		}
-		return err
-	})
-	return out.Bytes(), err
-}
-
-// Tail implements compute.Tailer.
-func (b *Backend) Tail(ctx context.Context, ref compute.Ref, rank int, since time.Time) (lines []compute.Line, err error) {
-	var text []byte
-	err = b.call(ctx, func(s *server) error {
-		list, err := s.pods(b.target.Namespace).List(ctx, metav1.ListOptions{
-			LabelSelector: fmt.Sprintf("%s=%s,%s=%d", workLabel, ref.Work, batchv1.JobCompletionIndexAnnotation, rank),
-		})
-		if err != nil || len(list.Items) == 0 || !slices.ContainsFunc(list.Items[0].Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Waiting == nil }) {
-			return err
-		}
-		// A limit could cut every reply short within the same second, and the copy would
-		// never get further. The kubelet's rotation of the log bounds the reply instead.
-		options := &corev1.PodLogOptions{Container: mainName, Timestamps: true}
-		if !since.IsZero() {
-			options.SinceTime = &metav1.Time{Time: since}
-		}
-		text, err = s.log(ctx, b.target.Namespace, list.Items[0].Name, options)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	for line := range bytes.Lines(text) {
-		stamp, rest, _ := bytes.Cut(line, []byte(" "))
-		if at, err := time.Parse(time.RFC3339Nano, string(stamp)); err == nil {
-			lines = append(lines, compute.Line{Time: at, Text: rest})
-		}
-	}
-	return lines, nil
 }
