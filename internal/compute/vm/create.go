@@ -30,6 +30,7 @@ func quoted(words ...string) string {
 }
 
 func (b *Backend) cloudInit(name string, shape compute.Shape) string {
+	// This is how often the VM reads its deadline. Zero turns the backstop off.
 	interval := max(6*time.Duration(b.target.PollInterval), time.Second)
 	if b.target.NoBackstop {
 		interval = 0
@@ -44,7 +45,7 @@ func (b *Backend) cloudInit(name string, shape compute.Shape) string {
 		tools = append(tools, "docker")
 	}
 	settings := fmt.Sprintf("vm=%s EBBNODE_IDENTITY=%s interval=%d node_setup=%s mounts=(%s) tools=(%s)\n%s",
-		quoted(b.target.ResourceGroup+"/providers/Microsoft.Compute/virtualMachines/"+name), quoted(b.target.Identity), interval/time.Second,
+		quoted(b.target.ResourceGroup+"/providers/"+vmKind+"/"+name), quoted(b.target.Identity), interval/time.Second,
 		base64.StdEncoding.EncodeToString([]byte(shape.NodeSetup)), quoted(mounts...), quoted(tools...), stub.TokenFunction())
 	return strings.Replace(cloudInitScript, ": SETTINGS", settings, 1)
 }
@@ -70,13 +71,18 @@ func imageOf(shape compute.Shape) (*armcompute.ImageReference, error) {
 	return &armcompute.ImageReference{Publisher: &i.Publisher, Offer: &i.Offer, SKU: &i.SKU, Version: &i.Version}, err
 }
 
-// machineOf makes its own disk, NIC and address, and has each deleted with it.
+func isHPC(image *armcompute.ImageReference) bool {
+	return azrest.Mentions(azrest.Value(image.Offer), "hpc")
+}
+
+// machineOf describes a VM that makes its own disk, NIC and address, and has each deleted with it.
 func (b *Backend) machineOf(name string, shape compute.Shape, head bool, s compute.Stamp) armcompute.VirtualMachine {
 	size, tags := shape.Size.Name, azrest.Pointers(azrest.Tags(s, nil))
 	if head {
 		size = shape.Head.Name
 	}
 	image, _ := imageOf(shape) // it has been checked
+	publicHead := head && shape.PublicHead
 	p := &armcompute.VirtualMachineProperties{
 		HardwareProfile: &armcompute.HardwareProfile{VMSize: new(armcompute.VirtualMachineSizeTypes(size))},
 		StorageProfile: &armcompute.StorageProfile{ImageReference: image, OSDisk: &armcompute.OSDisk{
@@ -88,10 +94,10 @@ func (b *Backend) machineOf(name string, shape compute.Shape, head bool, s compu
 				PublicKeys: []*armcompute.SSHPublicKey{{Path: new("/home/ebb/.ssh/authorized_keys"), KeyData: new(noLogin())}},
 			}},
 		},
-		NetworkProfile:     b.networkOf(name, b.target.PublicIPs || head && shape.PublicHead, tags),
+		NetworkProfile:     b.networkOf(name, b.target.PublicIPs || publicHead, tags),
 		DiagnosticsProfile: &armcompute.DiagnosticsProfile{BootDiagnostics: &armcompute.BootDiagnostics{Enabled: new(true)}},
 	}
-	if size := azrest.DiskGB(shape, azrest.Mentions(azrest.Value(image.Offer), "hpc")); size > 0 {
+	if size := azrest.DiskGB(shape, isHPC(image)); size > 0 {
 		p.StorageProfile.OSDisk.DiskSizeGB = new(int32(size))
 	}
 	// Trusted Launch is becoming Azure's default, and its Secure Boot blocks unsigned GPU and
@@ -181,11 +187,14 @@ func (b *Backend) createMachines(ctx context.Context, pool string, shape compute
 	})
 	var operation created
 	for _, err := range errs {
-		if refusal := compute.Refusal(err); err != nil && (refusal == nil || refusal.Kind == compute.Busy || refusal.Kind == compute.Throttled) {
-			return "", joined(errs)
-		} else if err != nil {
-			operation.Refusal = refusal
+		if err == nil {
+			continue
 		}
+		refusal := compute.Refusal(err)
+		if refusal == nil || refusal.Passes() {
+			return "", joined(errs)
+		}
+		operation.Refusal = refusal
 	}
 	if !slices.Contains(errs, nil) {
 		return "", operation.Refusal
@@ -200,9 +209,10 @@ func (b *Backend) StampPool(ctx context.Context, name string, shape compute.Shap
 		_, err := b.factory().NewVirtualMachinesClient().BeginUpdate(ctx, b.group, nameOf(name, rank), armcompute.VirtualMachineUpdate{Tags: azrest.Pointers(azrest.Tags(s, nil))}, nil)
 		return err
 	})
-	// Some VMs may have the new stamp. None is in doubt, and Pool shows no backstop until all agree.
-	if !slices.ContainsFunc(errs, func(err error) bool { return err != nil && compute.Refusal(err) == nil }) {
-		return cmp.Or(errs...)
+	inDoubt := func(err error) bool { return err != nil && compute.Refusal(err) == nil }
+	if slices.ContainsFunc(errs, inDoubt) {
+		return joined(errs)
 	}
-	return joined(errs)
+	// Some VMs may have the new stamp. None is in doubt, and Pool shows no backstop until all agree.
+	return cmp.Or(errs...)
 }

@@ -31,7 +31,7 @@ func TestTheSweepFindsASetWhoseVMsAreGone(t *testing.T) {
 		machine, err := b.factory().NewVirtualMachinesClient().Get(ctx, b.group, nameOf(ref.Pool, rank), nil)
 		testkit.Check(t, err)
 		testkit.Says(t, azrest.Value(azrest.Value(machine.Properties.AvailabilitySet).ID), "/availabilitySets/ebb-job-1-set")
-		testkit.Check(t, b.azure.ARM.Do(ctx, http.MethodDelete, azrest.Host+*machine.ID+partKinds[0][1], nil, nil))
+		testkit.Check(t, b.azure.ARM.Do(ctx, http.MethodDelete, azrest.Host+*machine.ID+computeVersion, nil, nil))
 	}
 	var found []compute.Resource
 	list := func() bool {

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -33,18 +30,19 @@ func (b *Backend) Pool(ctx context.Context, ref compute.Ref) (compute.Pool, erro
 		return compute.Pool{}, err
 	}
 	seen := poolOf(ref, machines)
-	var err error
 	if !seen.Exists && ref.Need == compute.Remains {
-		var parts []part
-		parts, err = b.parts(ctx, ref)
+		parts, err := b.parts(ctx, ref)
 		return compute.Pool{Leftovers: len(parts) > 0}, azrest.UnlessGone(err)
 	}
-	if isHead(ref.Shape, 0) && machines[0] != nil && seen.Steady && seen.Refusal == nil && ref.Need == compute.Everything {
+	var err error
+	schedulerIsUp := isHead(ref.Shape, 0) && machines[0] != nil && seen.Steady && seen.Refusal == nil
+	if schedulerIsUp && ref.Need == compute.Everything {
 		seen.Links, err = b.links(ctx, machines[0], ref.Shape.PublicHead)
 	}
 	return seen, err
 }
 
+// poolOf takes the VMs by rank, with nil for one that is not there.
 func poolOf(ref compute.Ref, machines []*armcompute.VirtualMachine) compute.Pool {
 	var operation created
 	answered := json.Unmarshal([]byte(ref.Operation), &operation) == nil
@@ -56,7 +54,8 @@ func poolOf(ref compute.Ref, machines []*armcompute.VirtualMachine) compute.Pool
 		switch {
 		case m != nil:
 			seen.Exists, deadlines = true, append(deadlines, azrest.StampOf(azrest.Values(m.Tags)).Expires)
-			if !readMachine(m.Properties, &node, &seen) {
+			hasHardware := readMachine(m.Properties, &node, &seen)
+			if !hasHardware {
 				continue
 			}
 		case !answered:
@@ -67,7 +66,8 @@ func poolOf(ref compute.Ref, machines []*armcompute.VirtualMachine) compute.Pool
 		default:
 			continue
 		}
-		if seen.Nodes = append(seen.Nodes, node); !node.Head {
+		seen.Nodes = append(seen.Nodes, node)
+		if !node.Head {
 			workers++
 		}
 	}
@@ -81,7 +81,7 @@ func poolOf(ref compute.Ref, machines []*armcompute.VirtualMachine) compute.Pool
 	return seen
 }
 
-// readMachine reports whether the VM has hardware, and so may bill.
+// readMachine fills in the node and its part of the pool. It reports whether the VM has hardware, and so may bill.
 func readMachine(p *armcompute.VirtualMachineProperties, node *compute.Node, pool *compute.Pool) bool {
 	state, power := azrest.Value(p.ProvisioningState), ""
 	failure := azrest.Failure{Code: state}
@@ -141,104 +141,4 @@ func (b *Backend) links(ctx context.Context, head *armcompute.VirtualMachine, pu
 	}
 	host := cmp.Or(reply.Properties.IPAddress, addresses.PrivateIPAddress)
 	return map[string]string{"scheduler": "tls://" + host + ":8786", "dashboard": "http://" + host + ":8787/status"}, err
-}
-
-// part is a VM, a disk, a NIC, an address or an availability set.
-type part struct {
-	ID, Name   string
-	Tags       map[string]string
-	Properties struct {
-		ProvisioningState string
-		HardwareProfile   struct{ VMSize string }
-	}
-	kind, pool, owner string
-}
-
-// partKinds are in the order of deletion, with their versions. A disk may have no
-// tags, so it goes while the NIC still shows whose it is.
-var partKinds = [][2]string{
-	{"Microsoft.Compute/virtualMachines", "?api-version=2024-11-01"}, {"Microsoft.Compute/disks", "?api-version=2023-10-02"},
-	{"Microsoft.Network/networkInterfaces", networkVersion}, {"Microsoft.Network/publicIPAddresses", networkVersion},
-	{setKind, "?api-version=2024-11-01"},
-}
-
-// Azure may add to the name that ebb gives a NIC or an address.
-var partName = regexp.MustCompile(`^(ebb-([0-9a-z]+)-[0-9a-z]+)-(set$|vm\d+($|-disk$|-nic|-ip))`)
-
-// parts lists those of one pool or, with the zero Ref, of all.
-func (b *Backend) parts(ctx context.Context, ref compute.Ref) (found []part, err error) {
-	knownToHaveNoSet := ref.Shape.Count() > 0 && !needsSet(ref.Shape)
-	for _, kind := range partKinds {
-		if kind[0] == setKind && knownToHaveNoSet {
-			continue
-		}
-		all, listErr := azrest.List[part](ctx, b.azure.ARM, azrest.Host+b.target.ResourceGroup+"/providers/"+kind[0]+kind[1])
-		err = cmp.Or(err, listErr)
-		for _, p := range all {
-			if m := partName.FindStringSubmatch(p.Name); m != nil && cmp.Or(ref.Pool, m[1]) == m[1] {
-				p.kind, p.pool, p.owner = kind[0], m[1], m[2]
-				found = append(found, p)
-			}
-		}
-	}
-	return found, err
-}
-
-// DeletePool implements compute.Backend. While there is a VM, it takes its parts
-// along. What Azure still leaves behind goes on a later call.
-func (b *Backend) DeletePool(ctx context.Context, ref compute.Ref) error {
-	deleteVMs := func(count int, name func(int) string) []error {
-		return each(count, func(i int) error {
-			_, err := b.factory().NewVirtualMachinesClient().BeginDelete(ctx, b.group, name(i), &armcompute.VirtualMachinesClientBeginDeleteOptions{ForceDeletion: new(true)})
-			return azrest.UnlessGone(azrest.Sorted(err))
-		})
-	}
-	// A list may lag, so the VMs that are known by name go first.
-	errs := deleteVMs(ref.Shape.Count(), func(rank int) string { return nameOf(ref.Pool, rank) })
-	parts, err := b.parts(ctx, ref)
-	errs = append(errs, azrest.UnlessGone(err))
-	for i, kind := range partKinds {
-		these := slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return p.kind != kind[0] })
-		if i == 0 && ref.Shape.Count() == 0 {
-			errs = append(errs, deleteVMs(len(these), func(i int) string { return these[i].Name })...)
-		} else if i > 0 {
-			errs = append(errs, each(len(these), func(i int) error {
-				return azrest.UnlessGone(b.azure.ARM.Do(ctx, http.MethodDelete, azrest.Host+these[i].ID+kind[1], nil, nil))
-			})...)
-		}
-		if len(these) > 0 {
-			break // the rest has to wait for these
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// List implements compute.Backend. A part that has no tags names its job all the same.
-func (b *Backend) List(ctx context.Context) ([]compute.Resource, error) {
-	parts, err := b.parts(ctx, compute.Ref{})
-	pools := map[string]compute.Resource{}
-	for _, p := range parts {
-		pool, known := pools[p.pool]
-		isVM := p.kind == partKinds[0][0]
-		if !known {
-			pool = compute.Resource{Kind: "pool", Name: p.pool, Stamp: compute.Stamp{Owner: p.owner}, Deleting: isVM}
-		}
-		// Only a VM's stamp is ever moved, and VMs are listed first.
-		if stamp := azrest.StampOf(p.Tags); pool.Stamp.Mark == "" && stamp.Mark != "" || isVM && stamp.Expires.After(pool.Stamp.Expires) {
-			pool.Stamp = stamp
-		}
-		if isVM {
-			pool.Nodes++
-			pool.Deleting = pool.Deleting && azrest.Is(p.Properties.ProvisioningState, "Deleting")
-			if pool.Size == "" || !strings.HasSuffix(p.Name, "-vm0") {
-				pool.Size = p.Properties.HardwareProfile.VMSize
-			}
-		}
-		pools[p.pool] = pool
-	}
-	var found []compute.Resource
-	for _, name := range slices.Sorted(maps.Keys(pools)) {
-		found = append(found, pools[name])
-	}
-	return found, err
 }

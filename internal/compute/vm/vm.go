@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/netip"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -22,11 +20,8 @@ import (
 	"github.com/ebb/ebb/job"
 )
 
-const (
-	// maxVMs keeps one job's looks well inside Resource Manager's 25 reads a second.
-	maxVMs         = 64
-	networkVersion = "?api-version=2023-11-01"
-)
+// maxVMs keeps the reads of one job well inside Resource Manager's 25 reads a second.
+const maxVMs = 64
 
 // Client holds the tokens that all targets share.
 type Client struct {
@@ -58,7 +53,8 @@ func nameOf(pool string, rank int) string { return fmt.Sprintf("%s-vm%d", pool, 
 
 // each makes a call for every rank, side by side, and returns their errors.
 func each(count int, call func(rank int) error) []error {
-	errs, slots := make([]error, count), make(chan struct{}, 16)
+	const callsAtOnce = 16
+	errs, slots := make([]error, count), make(chan struct{}, callsAtOnce)
 	panics := make([]any, count)
 	var calls sync.WaitGroup
 	for rank := range count {
@@ -117,8 +113,9 @@ func (b *Backend) Check(shape compute.Shape, spec job.Spec) job.FieldErrors {
 	p.When(shape.Nodes > maxVMs, "nodes", "the back end vm makes at most %d; use a target on batch", maxVMs)
 	_, err := imageOf(shape)
 	p.When(err != nil, "os_image", "%v", err)
-	p.When(shape.OSImage == "" && shape.Plan.Name == "" && !azrest.DefaultImageFits(shape.Size), "size", "the default image %s does not suit %s; set os_image", azrest.HPCImage, shape.Size.Name)
-	p.When(shape.OSImage == "" && shape.Plan.Name == "" && shape.DiskGB > 0 && shape.DiskGB < azrest.HPCImageGB, "disk_gb", "the default image needs at least %d", azrest.HPCImageGB)
+	defaultImage := shape.OSImage == "" && shape.Plan.Name == ""
+	p.When(defaultImage && !azrest.DefaultImageFits(shape.Size), "size", "the default image %s does not suit %s; set os_image", azrest.HPCImage, shape.Size.Name)
+	p.When(defaultImage && shape.DiskGB > 0 && shape.DiskGB < azrest.HPCImageGB, "disk_gb", "the default image needs at least %d", azrest.HPCImageGB)
 	p.When(shape.PublicHead && len(b.target.IngressRanges) == 0, "dask.public_ingress", "the target names no ingress_ranges, so its scheduler can be reached only from its own network")
 	return job.FieldErrors(p)
 }
@@ -126,50 +123,7 @@ func (b *Backend) Check(shape compute.Shape, spec job.Spec) job.FieldErrors {
 // Room implements compute.Disks. A job works on the OS disk.
 func (b *Backend) Room(shape compute.Shape, _ *int) (int, string) {
 	image, _ := imageOf(shape) // Check reports a bad one
-	return azrest.RoomOnOSDisk(shape, azrest.Mentions(azrest.Value(image.Offer), "hpc")), "set disk_gb"
-}
-
-// checkIngress refuses a security group that lets in more than the target's
-// ranges. Whoever reaches Dask's dashboard can read what the cluster does.
-func (b *Backend) checkIngress(ctx context.Context) error {
-	var group struct {
-		Properties struct {
-			SecurityRules []struct {
-				Name       string
-				Properties struct {
-					Access, Direction, SourceAddressPrefix string
-					SourceAddressPrefixes                  []string
-				}
-			}
-		}
-	}
-	if err := b.azure.ARM.Do(ctx, http.MethodGet, azrest.Host+b.target.SecurityGroup+networkVersion, nil, &group); err != nil {
-		return err
-	}
-	for _, rule := range group.Properties.SecurityRules {
-		r := rule.Properties
-		for _, source := range append(r.SourceAddressPrefixes, r.SourceAddressPrefix) {
-			if azrest.Is(r.Access, "Allow") && azrest.Is(r.Direction, "Inbound") && !b.named(source) {
-				return &compute.Error{Kind: compute.Invalid, Code: "OpenSecurityGroup",
-					Message: fmt.Sprintf("its rule %s lets in %s, which is not among the target's ingress_ranges", rule.Name, source)}
-			}
-		}
-	}
-	return nil
-}
-
-func (b *Backend) named(source string) bool {
-	from, err := netip.ParsePrefix(source)
-	if address, notOne := netip.ParseAddr(source); notOne == nil {
-		from, err = address.Prefix(address.BitLen())
-	}
-	if err != nil {
-		return azrest.Is(source, "", "VirtualNetwork", "AzureLoadBalancer")
-	}
-	return slices.ContainsFunc(append([]string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"}, b.target.IngressRanges...), func(text string) bool {
-		allowed := netip.MustParsePrefix(text) // the configuration has been checked
-		return allowed.Bits() <= from.Bits() && allowed.Contains(from.Addr())
-	})
+	return azrest.RoomOnOSDisk(shape, isHPC(image)), "set disk_gb"
 }
 
 // Doctor checks the target, and creates nothing.

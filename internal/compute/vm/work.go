@@ -68,7 +68,7 @@ func (b *Backend) Launch(ctx context.Context, l compute.Launch) error {
 		_, err := b.factory().NewVirtualMachineRunCommandsClient().BeginCreateOrUpdate(ctx, b.group, nameOf(l.Pool, rank), l.Work,
 			armcompute.VirtualMachineRunCommand{Location: &b.target.Region, Properties: p}, nil)
 		if azrest.Gone(azrest.Sorted(err)) {
-			return fmt.Errorf("VM %s is gone", nameOf(l.Pool, rank)) // the next look says why
+			return fmt.Errorf("VM %s is gone", nameOf(l.Pool, rank)) // Pool will say why
 		}
 		return err
 	}))
@@ -88,11 +88,13 @@ func (b *Backend) Work(ctx context.Context, ref compute.Ref) (compute.Work, erro
 	if err := cmp.Or(errs...); err != nil || cmp.Or(commands...) == nil {
 		return compute.Work{}, err
 	}
-	if !slices.ContainsFunc(commands, func(c *armcompute.VirtualMachineRunCommandProperties) bool {
+	stays := func(c *armcompute.VirtualMachineRunCommandProperties) bool {
 		return c != nil && !azrest.Is(azrest.Value(c.ProvisioningState), "Deleting")
-	}) {
+	}
+	switch {
+	case !slices.ContainsFunc(commands, stays):
 		return compute.Work{State: compute.Deleting}, nil
-	} else if slices.Contains(commands, nil) {
+	case slices.Contains(commands, nil):
 		return compute.Work{State: compute.Empty}, nil
 	}
 	return workOf(commands[0]), nil
@@ -101,12 +103,14 @@ func (b *Backend) Work(ctx context.Context, ref compute.Ref) (compute.Work, erro
 // workOf goes by the instance view: a command's own state says nothing of its script.
 func workOf(c *armcompute.VirtualMachineRunCommandProperties) compute.Work {
 	view := azrest.Value(c.InstanceView)
-	state := string(azrest.Value(view.ExecutionState))
+	state, code := string(azrest.Value(view.ExecutionState)), int(azrest.Value(view.ExitCode))
+	// A code is the script's own only if it agrees with the state.
+	succeeded, failed := azrest.Is(state, "Succeeded") && code == 0, azrest.Is(state, "Failed") && code > 0
 	switch detail := cmp.Or(strings.TrimSpace(azrest.Value(view.Error)), azrest.Value(view.ExecutionMessage)); {
 	case azrest.Is(state, "Running"):
 		return compute.Work{State: compute.Running}
-	case azrest.Is(state, "Succeeded", "Failed") && azrest.Value(view.ExitCode) >= 0 && azrest.Is(state, "Succeeded") == (azrest.Value(view.ExitCode) == 0):
-		return compute.Work{State: compute.Ended, ExitCode: new(int(azrest.Value(view.ExitCode))), Detail: detail}
+	case succeeded || failed:
+		return compute.Work{State: compute.Ended, ExitCode: &code, Detail: detail}
 	case azrest.Is(state, "Failed", "TimedOut", "Canceled") || azrest.Is(azrest.Value(c.ProvisioningState), "Failed"):
 		return compute.Work{State: compute.Ended, Detail: "its Run Command is " + cmp.Or(state, "Failed") + " " + detail}
 	}
