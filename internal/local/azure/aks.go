@@ -21,11 +21,11 @@ type agentPool struct {
 	id, state  string
 	properties object
 	hosts      []*host
-	// operation is the one under way, and curse a fault that has struck the pool.
-	operation *operation
-	curse     string
-	growAt    time.Time
-	version   int
+	// operation is the one under way. lastingFault is the kind of a fault that has struck the pool.
+	operation    *operation
+	lastingFault string
+	growAt       time.Time
+	version      int
 }
 
 // aksFailure has AKS's own shape, with no "error" around it.
@@ -82,17 +82,26 @@ func (p *agentPool) view() object {
 	return object{"id": p.id, "name": path.Base(p.id), "type": "Microsoft.ContainerService/managedClusters/agentPools", "properties": with(p.properties, values)}
 }
 
+// meetsConditions reports whether a request may change a pool that exists.
+func (p *agentPool) meetsConditions(c call) bool {
+	match := c.Header.Get("If-Match")
+	sameVersion := match == "" || match == fmt.Sprint(p.version)
+	return sameVersion && c.Header.Get("If-None-Match") != "*"
+}
+
 func (s *Sim) putAgentPool(c call, p *agentPool) answer {
 	const spotLabel = "kubernetes.azure.com/scalesetpriority"
 	in := with(object{"count": 1.0}, dig[object](c.body, "properties"))
 	fresh := &agentPool{id: c.URL.Path, state: "Creating", properties: in, operation: &operation{doneAt: s.after(1)}}
 	count, scaled := number(in, "count"), dig[bool](in, "enableAutoScaling")
-	switch match := c.Header.Get("If-Match"); {
-	case !agentPoolName.MatchString(path.Base(c.URL.Path)) || in["mode"] != "User" || scaled && (in["minCount"] == nil || number(in, "maxCount") < max(number(in, "minCount"), 1)):
+	hasLimits := in["minCount"] != nil && number(in, "maxCount") >= max(number(in, "minCount"), 1)
+	lacksLimits := scaled && !hasLimits
+	switch {
+	case !agentPoolName.MatchString(path.Base(c.URL.Path)) || in["mode"] != "User" || lacksLimits:
 		return aksFailure(http.StatusBadRequest, "InvalidParameter", "The name, the mode or the autoscaler's limits are invalid.")
 	case !sizeName.MatchString(fresh.size()):
 		return aksFailure(http.StatusBadRequest, "VMSizeNotSupported", "The virtual machine size is not supported.")
-	case p != nil && (c.Header.Get("If-None-Match") == "*" || match != "" && match != fmt.Sprint(p.version)):
+	case p != nil && !p.meetsConditions(c):
 		return aksFailure(http.StatusPreconditionFailed, "PreconditionFailed", "The condition of the request was not met.")
 	case p != nil && p.state == "Deleting":
 		return aksFailure(http.StatusConflict, "OperationNotAllowed", "Unable to perform the operation since deletion was issued.")
@@ -101,19 +110,24 @@ func (s *Sim) putAgentPool(c call, p *agentPool) answer {
 	case p != nil && (p.size() != fresh.size() || p.spot() != fresh.spot()):
 		return aksFailure(http.StatusBadRequest, "PropertyChangeNotAllowed", "Changing the size or the priority is not allowed.")
 	case p != nil:
-		p.state, p.properties, p.operation, p.curse, p.version = "Updating", in, &operation{doneAt: s.after(0.5)}, "", p.version+1
+		p.state, p.properties, p.operation, p.lastingFault, p.version = "Updating", in, &operation{doneAt: s.after(0.5)}, "", p.version+1
 		return s.accepted(http.StatusOK, p.view(), "ContainerService", p.operation)
 	case s.overQuota(false, fresh.spot(), fresh.size(), count):
 		return aksFailure(http.StatusBadRequest, "ErrCode_InsufficientVCPUQuota", "Insufficient regional vcpu quota left for location "+Region+".")
 	}
-	if p = fresh; p.spot() {
-		in["nodeLabels"], in["nodeTaints"] = with(dig[object](in, "nodeLabels"), object{spotLabel: "spot"}), append(dig[[]any](in, "nodeTaints"), spotLabel+"=spot:NoSchedule")
+	p = fresh
+	if p.spot() {
+		in["nodeLabels"] = with(dig[object](in, "nodeLabels"), object{spotLabel: "spot"})
+		in["nodeTaints"] = append(dig[[]any](in, "nodeTaints"), spotLabel+"=spot:NoSchedule")
 	}
 	if count > 0 && s.strike("capacity", p.size()) {
 		// The cause is only inside the message.
 		p.operation.failure = object{"code": "ReconcileVMSSAgentPoolFailed", "message": "Create or update VMSS failed. SubCode: AllocationFailed. We do not have sufficient capacity for the requested VM size in this region."}
-	} else if s.growAgentPool(p, count); count > 0 && (s.strike("unusable", p.size()) || s.strike("start_task_failed", p.size())) {
-		p.curse, p.operation.failure = "unusable", object{"code": "VMExtensionError_OutboundConnFail", "message": "Unable to establish an outbound connection from the agents."}
+	} else if count > 0 {
+		s.growAgentPool(p, count)
+		if s.breaksBoot(p.size()) {
+			p.lastingFault, p.operation.failure = "unusable", object{"code": "VMExtensionError_OutboundConnFail", "message": "Unable to establish an outbound connection from the agents."}
+		}
 	}
 	s.agentPools[c.key()] = p
 	return s.accepted(http.StatusCreated, p.view(), "ContainerService", p.operation)
@@ -134,7 +148,7 @@ func (s *Sim) advanceAgentPool(p *agentPool) {
 			delete(s.agentPools, strings.ToLower(p.id))
 		}
 	case op != nil:
-		p.state, p.operation = map[bool]string{true: "Succeeded", false: "Failed"}[op.failure == nil], nil
+		p.state, p.operation = outcome(op.failure == nil), nil
 	case p.state == "Succeeded" && dig[bool](p.properties, "enableAutoScaling"):
 		s.autoscaleAgentPool(p)
 	}
@@ -156,7 +170,8 @@ func (s *Sim) autoscaleAgentPool(p *agentPool) {
 	}
 	more := min(max(want, least), number(p.properties, "maxCount")) - len(p.hosts)
 	if more > 0 && !s.now.Before(p.growAt) {
-		if p.growAt = s.after(1); !s.overQuota(false, p.spot(), p.size(), more) && !s.strike("capacity", p.size()) {
+		p.growAt = s.after(1)
+		if !s.overQuota(false, p.spot(), p.size(), more) && !s.strike("capacity", p.size()) {
 			s.growAgentPool(p, more)
 		}
 	}
@@ -169,7 +184,7 @@ func (s *Sim) autoscaleAgentPool(p *agentPool) {
 func (s *Sim) kubeNodes() (nodes []kube.Node) {
 	for _, p := range sorted(s.agentPools) {
 		size, _ := catalog.Lookup(p.size()) // one that is not listed has no GPU
-		for _, h := range slices.DeleteFunc(slices.Clone(p.hosts), func(h *host) bool { return !s.ready(h) || p.curse != "" }) {
+		for _, h := range slices.DeleteFunc(slices.Clone(p.hosts), func(h *host) bool { return !s.ready(h) || p.lastingFault != "" }) {
 			n := kube.Node{Name: h.name, Address: h.address, Dir: h.dir, Ports: size.InfiniBandPorts(), Labels: with(dig[object](p.properties, "nodeLabels"), object{kube.PoolLabel: path.Base(p.id), "kubernetes.io/hostname": h.name})}
 			if cmp.Or(dig[string](p.properties, "gpuProfile.driver"), "Install") == "Install" {
 				n.GPUs = size.GPUs

@@ -30,6 +30,11 @@ var (
 	}
 )
 
+// imageName is the key that a reference would have in images.
+func imageName(reference object) string {
+	return strings.ToLower(dig[string](reference, "publisher") + ":" + dig[string](reference, "offer") + ":" + dig[string](reference, "sku"))
+}
+
 func (s *Sim) routeARM(c call) answer {
 	m := armBatch.FindStringSubmatch(c.URL.Path)
 	switch get := c.Method == http.MethodGet; {
@@ -77,7 +82,7 @@ func (s *Sim) accountView(c call) object {
 	families := []object{}
 	for _, family := range catalog.Families() {
 		// Batch spells a family's first letter in lower case.
-		families = append(families, object{"name": strings.ToLower(family[:1]) + family[1:], "coreQuota": s.CoreQuota})
+		families = append(families, object{"name": lowerFirst(family), "coreQuota": s.CoreQuota})
 	}
 	return object{"id": c.URL.Path, "name": c.account, "location": Region, "properties": object{
 		"accountEndpoint": c.account + "." + Region + ".batch.azure.com", "provisioningState": "Succeeded", "poolAllocationMode": "BatchService",
@@ -86,10 +91,10 @@ func (s *Sim) accountView(c call) object {
 	}}
 }
 
+func lowerFirst(name string) string { return strings.ToLower(name[:1]) + name[1:] }
+
 func armView(c call, p *pool) object {
-	properties := object{}
-	maps.Copy(properties, dig[object](p.arm, "properties"))
-	maps.Copy(properties, object{
+	properties := with(dig[object](p.arm, "properties"), object{
 		"provisioningState": "Succeeded", "allocationState": "Steady", "vmSize": strings.ToUpper(p.size), "creationTime": p.created,
 		"currentDedicatedNodes": p.count(false), "currentLowPriorityNodes": p.count(true),
 	})
@@ -117,25 +122,28 @@ func (s *Sim) putPool(c call, id string) answer {
 		dedicated: number(in, "scaleSettings.fixedScale.targetDedicatedNodes"), spot: number(in, "scaleSettings.fixedScale.targetLowPriorityNodes"),
 	}
 	for _, mount := range dig[[]any](in, "mountConfiguration") {
-		for _, m := range dig[object](object{"m": mount}, "m") {
+		// A mount has one property, whose name says what kind it is.
+		kinds, _ := mount.(object)
+		for _, m := range kinds {
 			p.mounts[dig[string](m, "relativeMountPath")] = dig[string](m, "source") + dig[string](m, "azureFileUrl") + dig[string](m, "containerName")
 		}
 		delete(dig[object](mount, "azureFileShareConfiguration"), "accountKey") // Azure never gives it back
 	}
 	vm := dig[object](in, "deploymentConfiguration.virtualMachineConfiguration")
-	image := strings.ToLower(dig[string](vm, "imageReference.publisher") + ":" + dig[string](vm, "imageReference.offer") + ":" + dig[string](vm, "imageReference.sku"))
-	switch agent := dig[string](vm, "nodeAgentSkuId"); {
+	image, agent := imageName(dig[object](vm, "imageReference")), dig[string](vm, "nodeAgentSkuId")
+	wrongAgent := images[image] != "" && images[image] != agent
+	switch {
 	case !sizeName.MatchString(p.size):
 		return c.invalid("vmSize", "The size is not known.")
 	case dig[string](vm, "imageReference.id") == "" && images[image] == "":
 		return c.invalid("imageReference", "The specified imageReference "+image+" is not supported.")
-	case images[image] != "" && images[image] != agent || !slices.Contains(sorted(images), agent):
+	case wrongAgent || !slices.Contains(sorted(images), agent):
 		return c.invalid("nodeAgentSkuId", "The specified nodeAgentSkuId is not compatible with the image.")
 	case dig[string](in, "networkConfiguration.publicIPAddressConfiguration.provision") == "NoPublicIPAddresses" && dig[string](in, "networkConfiguration.subnetId") == "":
 		return c.invalid("subnetId", "A pool with no public IP addresses needs a subnet.")
 	}
 	if subnet := dig[string](in, "networkConfiguration.subnetId"); subnet != "" && !strings.EqualFold(subnet, Subnet) {
-		p.curse = "unusable" // no other subnet has a way out
+		p.lastingFault = "unusable" // no other subnet has a way out
 	}
 	if scale := dig[object](in, "scaleSettings.autoScale"); scale != nil {
 		if refusal, refused := s.setFormula(c, p, scale); refused {

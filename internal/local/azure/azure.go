@@ -5,13 +5,10 @@
 package azure
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -149,17 +146,21 @@ func New(o Options) (*Sim, error) {
 		s.machine.azurite = o.Azurite.URL
 	}
 	s.startKubelet()
-	s.running.Go(func() {
-		for tick := time.Tick(min(max(o.Boot/20, 5*time.Millisecond), 50*time.Millisecond)); ; {
-			select {
-			case <-s.alive.Done():
-				return
-			case <-tick:
-				s.locked(func() {})
-			}
-		}
-	})
+	s.running.Go(s.keepTime)
 	return s, nil
+}
+
+// keepTime moves everything on while no request does, in steps that are short beside a boot.
+func (s *Sim) keepTime() {
+	tick := time.Tick(min(max(s.Boot/20, 5*time.Millisecond), 50*time.Millisecond))
+	for {
+		select {
+		case <-s.alive.Done():
+			return
+		case <-tick:
+			s.locked(func() {})
+		}
+	}
 }
 
 // Isolated reports whether tasks get namespaces of their own, with no network
@@ -206,6 +207,7 @@ func (s *Sim) locked(f func()) {
 	f()
 }
 
+// after is the time that many boots from now. All of the simulator's delays are measured in boots.
 func (s *Sim) after(boots float64) time.Time {
 	return s.now.Add(time.Duration(boots * float64(s.Boot)))
 }
@@ -266,25 +268,6 @@ func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 const armHost = "management.azure.com"
 
-func (s *Sim) serveSigned(w http.ResponseWriter, r *http.Request) {
-	var text *tail
-	if s.locked(func() { text = s.signedLogs[r.URL.Path] }); text == nil || r.Header.Get("Authorization") != "" {
-		blobError(w, http.StatusForbidden, "AuthenticationFailed")
-		return
-	}
-	_, _ = io.WriteString(w, text.last(1<<20)) // the caller may be gone
-}
-
-func (s *Sim) count(limit string) { s.requests[limit]++ }
-
-// limit names the one that a call counts against.
-func (c call) limit() string {
-	if !c.arm {
-		return "batch"
-	}
-	return cmp.Or(map[string]string{http.MethodGet: "arm_reads", http.MethodDelete: "arm_deletes"}[c.Method], "arm_writes")
-}
-
 func notSimulated(w http.ResponseWriter, r *http.Request) {
 	writeJSON(w, http.StatusNotImplemented, object{"detail": "the simulator has no " + r.Method + " " + r.URL.Path})
 }
@@ -293,79 +276,4 @@ func writeJSON(w http.ResponseWriter, status int, v any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(v) // the caller may be gone
-}
-
-// call is a request to Batch or to Resource Manager.
-type call struct {
-	*http.Request
-	arm     bool
-	host    string
-	account string
-	body    object
-}
-
-// answer is a reply. Its body is JSON, raw bytes or nil.
-type answer struct {
-	status int
-	body   any
-	header map[string]string
-}
-
-func (c call) fail(status int, code, message string, values ...string) answer {
-	message += "\nRequestId:00000000-0000-0000-0000-000000000000\nTime:" + time.Now().UTC().Format(time.RFC3339)
-	details := []object{}
-	for i := 0; i < len(values); i += 2 {
-		if c.arm {
-			details = append(details, object{"code": values[i], "message": values[i+1]})
-		} else {
-			details = append(details, object{"key": values[i], "value": values[i+1]})
-		}
-	}
-	if c.arm {
-		return answer{status: status, body: object{"error": object{"code": code, "message": message, "details": details}}}
-	}
-	return answer{status: status, body: object{"code": code, "message": object{"lang": "en-US", "value": message}, "values": details}}
-}
-
-func (s *Sim) serveCall(w http.ResponseWriter, r *http.Request, host string, arm bool) {
-	request, err := io.ReadAll(io.LimitReader(r.Body, 1<<20))
-	c := call{Request: r, host: host, arm: arm}
-	var a answer
-	lost := false
-	s.locked(func() {
-		s.count(c.limit())
-		switch {
-		case err != nil || len(request) > 0 && json.Unmarshal(request, &c.body) != nil:
-			a = c.fail(http.StatusBadRequest, "InvalidRequestBody", "The specified Request Body is not syntactically valid.")
-		case s.strike("throttle", ""):
-			a = c.fail(http.StatusTooManyRequests, "TooManyRequests", "The server has received too many requests.")
-			a.header = map[string]string{"Retry-After": "1"}
-		case r.Method == http.MethodDelete && s.strike("delete_fails", ""):
-			a = c.fail(http.StatusInternalServerError, "InternalError", "The server encountered an internal error.")
-		case arm && host != armHost:
-			a = s.routeHistory(c)
-		case arm:
-			a = s.routeARM(c)
-		default:
-			a = s.routeDataPlane(c)
-		}
-		reads := r.Method == http.MethodGet || strings.HasSuffix(r.URL.Path, "/listClusterUserCredential")
-		lost = !reads && a.status < http.StatusMultipleChoices && s.strike("lost_reply", "")
-		if _, raw := a.body.([]byte); !raw && a.body != nil {
-			a.body, _ = json.Marshal(a.body) // maps of plain values
-			w.Header().Set("Content-Type", "application/json")
-		}
-	})
-	reply, _ := a.body.([]byte)
-	if s.Observe != nil {
-		s.Observe(Exchange{r.Method, "https://" + host + r.URL.RequestURI(), r.Header.Get("Content-Type"), request, a.status, reply})
-	}
-	if lost {
-		panic(http.ErrAbortHandler)
-	}
-	for name, value := range a.header {
-		w.Header().Set(name, value)
-	}
-	w.WriteHeader(a.status)
-	_, _ = io.Copy(w, bytes.NewReader(reply)) // the caller may be gone
 }

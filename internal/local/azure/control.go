@@ -25,10 +25,12 @@ type fault struct {
 
 func bareSize(name string) string { return strings.TrimPrefix(strings.ToLower(name), "standard_") }
 
-// strike reports whether a fault applies now, and uses it up.
+// strike reports whether a fault applies now, and uses it up. An empty size fits any fault.
 func (s *Sim) strike(kind, size string) bool {
 	for _, f := range s.faults {
-		if f.Kind == kind && (f.Size == "" || size == "" || bareSize(f.Size) == bareSize(size)) && (f.Count == nil || *f.Count > 0) {
+		sizeFits := f.Size == "" || size == "" || bareSize(f.Size) == bareSize(size)
+		usedUp := f.Count != nil && *f.Count <= 0
+		if f.Kind == kind && sizeFits && !usedUp {
 			if f.Count != nil {
 				*f.Count--
 			}
@@ -36,6 +38,11 @@ func (s *Sim) strike(kind, size string) bool {
 		}
 	}
 	return false
+}
+
+// breaksBoot reports whether a fault keeps a new host from starting. Only Batch tells these two apart.
+func (s *Sim) breaksBoot(size string) bool {
+	return s.strike("unusable", size) || s.strike("start_task_failed", size)
 }
 
 func (s *Sim) controlRoutes() *http.ServeMux {
@@ -112,7 +119,11 @@ func (s *Sim) ledger(kubernetesJobs []string) object {
 		add("job", j.id, 0)
 	}
 	for _, v := range sorted(s.vms) {
-		add("vm", v.id, map[bool]int{true: 1}[slices.Contains(s.hosts, v.host)])
+		nodes := 0
+		if slices.Contains(s.hosts, v.host) {
+			nodes = 1
+		}
+		add("vm", v.id, nodes)
 	}
 	for _, p := range sorted(s.parts) {
 		add(p.kind, p.id, 0)

@@ -11,7 +11,7 @@ import (
 // nodeVariable holds what sets a node apart from all others. Its requests to the metadata service carry that.
 const nodeVariable = "EBBSIM_NODE="
 
-// takesAway reports whether a spot node that has been at work since then goes now. A fault
+// takesAway reports whether a spot node that has been at work since busySince goes now. A fault
 // strikes half a boot into the work. With evict_notice, the node has three boots more.
 func (s *Sim) takesAway(name, size string, busySince time.Time) bool {
 	if at, noticed := s.evictions[name]; noticed {

@@ -41,7 +41,7 @@ func (m *machine) shareFolder(source string) string {
 // share returns the folder of a share. As a new one of Azure's, it is open to all users.
 func (m *machine) share(source string) string {
 	dir := m.shareFolder(source)
-	if _, isOwn := os.Readlink(dir); isOwn != nil {
+	if _, notALink := os.Readlink(dir); notALink != nil {
 		_ = errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o777)) // the job will find it missing
 	}
 	return dir
@@ -50,13 +50,14 @@ func (m *machine) share(source string) string {
 // placeShare makes the folder at the path the share, or a link to it if the share has files already.
 func (m *machine) placeShare(asked SharePath) error {
 	share := m.share(asked.Source)
-	there, missing := os.Stat(asked.Path)
-	if ours, err := os.Stat(share); missing == nil && err == nil && os.SameFile(there, ours) {
+	there, err := os.Stat(asked.Path)
+	pathExists := err == nil
+	if ours, err := os.Stat(share); pathExists && err == nil && os.SameFile(there, ours) {
 		return nil
 	}
 	files, _ := os.ReadDir(share) // a link that leads nowhere has none
 	switch {
-	case len(files) > 0 && missing == nil:
+	case len(files) > 0 && pathExists:
 		return fmt.Errorf("%s and %s are both to be the share %s; empty the first, or give the mount another path", share, asked.Path, asked.Source)
 	case len(files) > 0:
 		return errors.Join(os.MkdirAll(filepath.Dir(asked.Path), 0o755), os.Symlink(share, asked.Path))

@@ -34,12 +34,14 @@ func evaluate(formula string, now time.Time) (dedicated, spot int, option string
 			e.fail("%s is not a service variable", name)
 		}
 		e.expect("=")
-		if e.vars[name] = e.conditional(); len(e.tokens) > 0 {
+		e.vars[name] = e.conditional()
+		if len(e.tokens) > 0 {
 			e.expect(";")
 		}
 	}
 	dedicated, spot = int(e.number(e.vars["$TargetDedicatedNodes"])), int(e.number(e.vars["$TargetLowPriorityNodes"]))
-	if option, _ = e.vars["$NodeDeallocationOption"].(string); !slices.Contains(deallocations, option) {
+	option, _ = e.vars["$NodeDeallocationOption"].(string)
+	if !slices.Contains(deallocations, option) {
 		e.fail("$NodeDeallocationOption has no valid value")
 	}
 	return dedicated, spot, option, e.err
@@ -87,7 +89,8 @@ func (e *evaluator) conditional() any {
 	}
 	then := e.conditional()
 	e.expect(":")
-	if otherwise := e.conditional(); e.number(v) == 0 {
+	otherwise := e.conditional()
+	if e.number(v) == 0 {
 		return otherwise
 	}
 	return then
@@ -126,7 +129,8 @@ func (e *evaluator) operand() any {
 		defer e.expect(")")
 		return e.conditional()
 	case text == "time":
-		if e.expect("("); e.accept(")") != "" {
+		e.expect("(")
+		if e.accept(")") != "" {
 			return e.now
 		}
 		defer e.expect(")")

@@ -3,10 +3,8 @@ package azure
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ebb/ebb/internal/catalog"
@@ -50,7 +48,8 @@ func (s *Sim) release(h *host) {
 
 // retire ends a host's work now, and its bill a little later.
 func (s *Sim) retire(h *host, boots float64) {
-	if h.kill(); h.leaveAt.IsZero() {
+	h.kill()
+	if h.leaveAt.IsZero() {
 		h.leaveAt = s.after(boots)
 	}
 }
@@ -96,7 +95,10 @@ func (s *Sim) shrink(hosts []*host, least int, idle time.Duration) {
 // coresUsed counts a family's, or with "" all. Azure ML's quota is its own.
 func (s *Sim) coresUsed(ml, spot bool, family string) (cores int) {
 	for _, h := range s.hosts {
-		if size, _ := catalog.Lookup(h.size); (h.service == "azureml") == ml && h.spot == spot && (family == "" || family == size.Family) {
+		size, _ := catalog.Lookup(h.size)
+		sameQuota := (h.service == "azureml") == ml && h.spot == spot
+		inFamily := family == "" || family == size.Family
+		if sameQuota && inFamily {
 			cores += size.VCPUs
 		}
 	}
@@ -108,11 +110,12 @@ func (s *Sim) overQuota(ml, spot bool, name string, count int) bool {
 	return s.coresUsed(ml, spot, "")+count*size.VCPUs > s.CoreQuota || s.strike("quota", name)
 }
 
-func (s *Sim) usages(c call, ml bool) answer {
+func (s *Sim) usages(ml bool) answer {
 	var rows []object
 	add := func(name, kind string, spot bool, family string, limit int) {
 		row := object{"name": object{"value": name, "localizedValue": name}, "unit": "Count", "limit": limit, "currentValue": s.coresUsed(ml, spot, family)}
-		if rows = append(rows, row); ml {
+		rows = append(rows, row)
+		if ml {
 			row["type"] = "Microsoft.MachineLearningServices/" + kind + "/usages"
 		}
 	}
@@ -124,12 +127,10 @@ func (s *Sim) usages(c call, ml bool) answer {
 		add("lowPriorityCores", "", true, "", s.CoreQuota)
 	}
 	for _, family := range catalog.Families() {
-		if add(strings.ToLower(family[:1])+family[1:], "vmFamily/dedicatedCores", false, family, s.CoreQuota); ml {
+		add(lowerFirst(family), "vmFamily/dedicatedCores", false, family, s.CoreQuota)
+		if ml {
 			add(family, "vmFamily/lowPriorityCores", true, family, -1)
 		}
-	}
-	if c.Method != http.MethodGet {
-		return c.unknown()
 	}
 	return ok(object{"value": rows})
 }

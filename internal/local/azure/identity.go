@@ -27,7 +27,7 @@ func hasToken(r *http.Request, audience string) bool {
 	return token == "Bearer "+nodeToken+audience
 }
 
-// serveIdentity is the three ways to a token: that of VMs and Batch, that of Azure
+// serveIdentity serves the three ways to a token: that of VMs and Batch, that of Azure
 // ML, and that of AKS's workload identity.
 func (s *Sim) serveIdentity(w http.ResponseWriter, r *http.Request) {
 	identity := s.identityOfNode(r.Header.Get("Simulated-Node"))

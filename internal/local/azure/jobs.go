@@ -120,7 +120,8 @@ func (s *Sim) advanceJob(j *batchJob) {
 		need := max(number(j.task, "multiInstanceSettings.numberOfInstances"), 1)
 		idle := slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool { return n.state != "idle" })
 		// On the wrong kind of pool, a multi-instance task waits with no error.
-		if len(idle) >= need && (need == 1 || p.interNode && p.slots == 1) {
+		takesSeveral := p.interNode && p.slots == 1
+		if len(idle) >= need && (need == 1 || takesSeveral) {
 			// The primary is not the first of the host list.
 			j.nodes = append([]*node{idle[need-1]}, idle[:need-1]...)
 			s.start(j, p)
@@ -148,7 +149,10 @@ func (s *Sim) start(j *batchJob, p *pool) {
 			j.taskState = "completed"
 			if err != nil {
 				j.failure = failure("ResourceContainerAccessDenied", err.Error())
-			} else if j.exitCode = &code; code != 0 {
+				return
+			}
+			j.exitCode = &code
+			if code != 0 {
 				j.failure = failure("FailureExitCode", "The task exited with an exit code representing a failure")
 			}
 		})
@@ -158,7 +162,8 @@ func (s *Sim) start(j *batchJob, p *pool) {
 func (s *Sim) free(j *batchJob) {
 	j.kill()
 	for _, n := range j.nodes {
-		if n.job = nil; n.state == "running" {
+		n.job = nil
+		if n.state == "running" {
 			s.move(n, "idle", 0)
 		}
 	}
@@ -169,8 +174,9 @@ func (s *Sim) interrupt(j *batchJob, terminate bool) {
 	if j.taskState != "running" {
 		return
 	}
-	if s.free(j); terminate {
-		j.taskState, j.exitCode, j.failure = "completed", new(137), failure("TaskEnded", "Task Was Ended by User Request")
+	s.free(j)
+	if terminate {
+		j.taskState, j.exitCode, j.failure = "completed", new(killedCode), failure("TaskEnded", "Task Was Ended by User Request")
 	} else {
 		j.taskState, j.nodes = "active", nil
 		j.requeues++

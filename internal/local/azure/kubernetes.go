@@ -77,7 +77,7 @@ func (s *Sim) runContainer(ctx context.Context, p kube.Process) int {
 			on = s.hosts[i]
 		}
 	})
-	code := 137
+	code := killedCode
 	if on != nil {
 		both, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -98,7 +98,8 @@ func (s *Sim) serveKubernetes(w http.ResponseWriter, r *http.Request) {
 	var status int
 	var failure object
 	s.locked(func() {
-		if s.count("kubernetes"); s.strike("throttle", "") {
+		s.count("kubernetes")
+		if s.strike("throttle", "") {
 			w.Header().Set("Retry-After", "1")
 			status, failure = kube.Failure(http.StatusTooManyRequests, "TooManyRequests", "Too many requests, please try again later.")
 		} else if r.Method == http.MethodDelete && s.strike("delete_fails", "") {

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -146,7 +145,7 @@ func (s *Sim) advanceCompute(m *mlCompute) {
 	case m.state == "Deleting" && due && len(m.hosts) == 0:
 		delete(s.computes, strings.ToLower(m.id))
 	case m.state == "Creating" && due:
-		m.state = map[bool]string{true: "Succeeded", false: "Failed"}[m.failure == nil]
+		m.state = outcome(m.failure == nil)
 	case m.state == "Succeeded":
 		s.scaleCompute(m)
 	}
@@ -169,22 +168,31 @@ func (s *Sim) scaleCompute(m *mlCompute) {
 		more-- // The last node never comes, and no error says so.
 	}
 	if more > 0 && !s.now.Before(m.growAt) {
-		if m.growAt = s.after(1); s.overQuota(true, m.spot(), size, more) {
-			m.errors = []any{object{"error": object{"code": "ClusterCoreQuotaReached", "message": "Operation results in exceeding quota limits."}}}
-		} else if s.strike("capacity", size) {
-			m.errors, m.growAt = []any{object{"error": object{"code": "AllocationFailed", "message": "The region does not have sufficient capacity for the requested VM size."}}}, s.after(5)
-		} else {
-			for range more {
-				m.hosts = append(m.hosts, s.allocate("azureml", fmt.Sprintf("tvmps%06x", s.serial), size, m.spot()))
-			}
-			if s.strike("unusable", size) || s.strike("start_task_failed", size) {
-				m.unusable = m.hosts[len(m.hosts)-1]
-			}
-		}
+		s.growCompute(m, more)
 	}
 	idle := s.Boot
 	if set, err := duration.Parse(m.setting("scaleSettings.nodeIdleTimeBeforeScaleDown")); err == nil {
 		idle = max(idle, time.Duration(set.ToTimeDuration().Minutes()/2*float64(s.Boot)))
 	}
-	s.shrink(slices.Clone(m.hosts), m.target, idle)
+	s.shrink(m.hosts, m.target, idle)
+}
+
+// growCompute is one try at more nodes. After a lack of capacity, the next try comes much later.
+func (s *Sim) growCompute(m *mlCompute, more int) {
+	size := m.setting("vmSize")
+	m.growAt = s.after(1)
+	switch {
+	case s.overQuota(true, m.spot(), size, more):
+		m.errors = []any{object{"error": object{"code": "ClusterCoreQuotaReached", "message": "Operation results in exceeding quota limits."}}}
+	case s.strike("capacity", size):
+		m.errors = []any{object{"error": object{"code": "AllocationFailed", "message": "The region does not have sufficient capacity for the requested VM size."}}}
+		m.growAt = s.after(5)
+	default:
+		for range more {
+			m.hosts = append(m.hosts, s.allocate("azureml", fmt.Sprintf("tvmps%06x", s.serial), size, m.spot()))
+		}
+		if s.breaksBoot(size) {
+			m.unusable = m.hosts[len(m.hosts)-1]
+		}
+	}
 }

@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/sosodev/duration"
@@ -33,26 +32,6 @@ type mlJob struct {
 	output *tail
 	// failure is the message of its error in the run history.
 	failure string
-}
-
-// tail keeps the end of a process's output.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p...)
-	t.text = t.text[max(len(t.text)-64<<10, 0):]
-	return len(p), nil
-}
-
-func (t *tail) last(bytes int) string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.text[max(len(t.text)-bytes, 0):])
 }
 
 func (j *mlJob) count() int { return max(number(j.properties, "resources.instanceCount"), 1) }
@@ -94,10 +73,11 @@ func (s *Sim) putMLJob(c call) answer {
 	unknown := slices.ContainsFunc(placeholder.FindAllStringSubmatch(fmt.Sprint(in["command"], in["environmentVariables"], in["displayName"]), -1), func(m []string) bool {
 		return dig[object](in, m[1]) == nil
 	})
+	neverPut := strings.Contains(environment, "/environments/ebb/") && !s.environments[environment]
 	switch {
 	case j.compute == nil || j.count() > j.compute.limit("maxNodeCount"):
 		return c.fail(http.StatusBadRequest, "UserError", "The compute does not exist, or has too few nodes for the job.")
-	case strings.Contains(environment, "/missing/") || strings.Contains(environment, "/environments/ebb/") && !s.environments[environment]:
+	case strings.Contains(environment, "/missing/") || neverPut:
 		return c.fail(http.StatusBadRequest, "UserError", "No environment exists for "+environment+".")
 	case dig[string](in, "distribution.distributionType") == "Mpi":
 		return c.unknown()
@@ -138,7 +118,8 @@ func (s *Sim) advanceMLJob(j *mlJob) {
 	case due && j.status == "Running":
 		s.endMLJob(j, "CancelRequested", "Canceled") // its timeout
 	case due:
-		if s.setStatus(j, j.after); j.status != "Queued" {
+		s.setStatus(j, j.after)
+		if j.status != "Queued" {
 			s.activeJobs = slices.DeleteFunc(s.activeJobs, func(o *mlJob) bool { return o == j })
 		}
 	case j.compute.state == "Deleting":
@@ -204,7 +185,8 @@ func (s *Sim) processesOf(j *mlJob) (all []process) {
 		return share
 	})
 	s.serial++
-	hosts, container, identity := j.hosts, fmt.Sprint("/container", s.serial), dig[object](j.compute.body, "identity.userAssignedIdentities")[NodeIdentity] != nil
+	hosts, container := j.hosts, fmt.Sprint("/container", s.serial)
+	hasIdentity := dig[object](j.compute.body, "identity.userAssignedIdentities")[NodeIdentity] != nil
 	env := func(i int) (variables []string) {
 		for name, value := range dig[object](j.properties, "environmentVariables") {
 			text := fmt.Sprint(value)
@@ -213,7 +195,7 @@ func (s *Sim) processesOf(j *mlJob) (all []process) {
 			}
 			variables = append(variables, name+"="+text)
 		}
-		if identity {
+		if hasIdentity {
 			variables = append(variables, "DEFAULT_IDENTITY_CLIENT_ID="+msiClient)
 		}
 		return append(variables, "MSI_ENDPOINT=http://"+identityHost+"/MSI/token", "MSI_SECRET="+msiSecret)
@@ -252,11 +234,4 @@ func (s *Sim) routeHistory(c call) answer {
 		details["error"] = object{"error": object{"code": "UserError", "message": message}}
 	}
 	return ok(details)
-}
-
-// signed returns a URL that gives the text to anybody.
-func (s *Sim) signed(text *tail) string {
-	s.serial++
-	s.signedLogs[fmt.Sprint("/", s.serial)] = text
-	return fmt.Sprintf("https://%s/%d?sig=simulated", signedHost, s.serial)
 }

@@ -20,6 +20,9 @@ import (
 // Pods, VMs and the nodes of Azure ML start one by one, so all of them share one
 // network namespace, as they would a virtual network.
 
+// killedCode is how a shell reports a process that SIGKILL ended.
+const killedCode = 137
+
 // process is a command on a host.
 type process struct {
 	host *host
@@ -59,7 +62,7 @@ func (m *machine) start(ctx context.Context, p process) int {
 		return exit.ExitCode()
 	} else if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		fmt.Fprintln(p.errors, "simulated:", err)
-		return 137
+		return killedCode
 	}
 	return 0
 }
@@ -95,13 +98,15 @@ func (m *machine) forward(ctx context.Context, address, port string) {
 			return
 		}
 		socket, err := conn.(*net.TCPConn).File()
-		if conn.Close(); err != nil {
+		conn.Close()
+		if err != nil {
 			continue
 		}
 		cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 		cmd.Env, cmd.Stdin, cmd.Stdout = m.environment(), socket, socket
 		err = cmd.Start()
-		if socket.Close(); err == nil {
+		socket.Close()
+		if err == nil {
 			go func() { _ = cmd.Wait() }() // it ends with the connection
 		}
 	}

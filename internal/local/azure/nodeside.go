@@ -22,6 +22,9 @@ type Azurite struct{ URL, Account, Key string }
 func (s *Sim) serveNode(w http.ResponseWriter, r *http.Request) {
 	host, path, _ := strings.Cut(r.URL.Path[1:], "/")
 	r.URL.Path, r.URL.RawPath = "/"+path, ""
+	// Azurite stands behind whatever host its address has. Blob Storage takes tokens from this version on.
+	isBlobStorage := host == blobHost || s.Azurite != nil
+	signedIn := hasToken(r, storageAudience) && r.Header.Get("x-ms-version") >= "2017-11-09"
 	switch {
 	case host == metadataHost && !strings.HasPrefix(path, "metadata/identity/"):
 		s.serveMetadata(w, r)
@@ -35,7 +38,7 @@ func (s *Sim) serveNode(w http.ResponseWriter, r *http.Request) {
 		serveRegistry(w, r, host)
 	case host == PublicHost:
 		s.servePublic(w, r)
-	case s.Azurite == nil && host != blobHost, !hasToken(r, storageAudience), r.Header.Get("x-ms-version") < "2017-11-09":
+	case !isBlobStorage || !signedIn:
 		blobError(w, http.StatusForbidden, "AuthenticationFailed")
 	case !s.mayReachContainer(r):
 		blobError(w, http.StatusForbidden, "AuthorizationPermissionMismatch")

@@ -36,10 +36,10 @@ type pool struct {
 	resizeAt, steadyAt time.Time
 	changed            time.Time
 	resizeErrors       []object
-	// curse is a fault that has struck the pool. It lasts as long as the pool.
-	curse  string
-	goneAt time.Time
-	nodes  []*node
+	// lastingFault is the kind of a fault that has struck the pool. It lasts as long as the pool.
+	lastingFault string
+	goneAt       time.Time
+	nodes        []*node
 }
 
 type node struct {
@@ -55,8 +55,10 @@ type node struct {
 	cancel context.CancelFunc
 }
 
+// move puts a node in a state, which it leaves by itself after that many boots. With 0, it stays.
 func (s *Sim) move(n *node, state string, boots float64) {
-	if n.state, n.since, n.next = state, s.now, never; boots > 0 {
+	n.state, n.since, n.next = state, s.now, never
+	if boots > 0 {
 		n.next = s.after(boots)
 	}
 }
@@ -121,7 +123,8 @@ func (s *Sim) resize(p *pool, spot bool, target int) bool {
 		}
 	}
 	for _, n := range p.nodes {
-		if extra > 0 && n.spot == spot && n.state != "leavingpool" && (n.job == nil || p.option != "taskcompletion") {
+		finishesItsTask := n.job != nil && p.option == "taskcompletion"
+		if extra > 0 && n.spot == spot && n.state != "leavingpool" && !finishesItsTask {
 			s.remove(n, p.option, 0.6)
 			extra--
 		}
@@ -144,8 +147,8 @@ func (s *Sim) remove(n *node, option string, boots float64) {
 
 func (s *Sim) grow(p *pool, spot bool, more int) {
 	for _, kind := range []string{"quota", "capacity", "unusable", "start_task_failed"} {
-		if p.curse == "" && s.strike(kind, p.size) {
-			p.curse = kind
+		if p.lastingFault == "" && s.strike(kind, p.size) {
+			p.lastingFault = kind
 		}
 	}
 	size, _ := catalog.Lookup(p.size) // a size that is not listed takes no quota
@@ -155,7 +158,9 @@ func (s *Sim) grow(p *pool, spot bool, more int) {
 			room -= theirs.VCPUs * other.count(spot)
 		}
 	}
-	for ; more > 0 && room >= size.VCPUs && p.curse != "quota" && p.curse != "capacity"; more, room = more-1, room-size.VCPUs {
+	refused := p.lastingFault == "quota" || p.lastingFault == "capacity"
+	for ; more > 0 && room >= size.VCPUs && !refused; more-- {
+		room -= size.VCPUs
 		s.serial++
 		n := &node{id: fmt.Sprintf("tvmps_%012x_d", s.serial), spot: spot, devices: s.newDevices(p.size), allocated: s.now, billedFrom: s.now}
 		n.dir = filepath.Join(s.Dir, "pools", p.key, n.id)
@@ -165,9 +170,12 @@ func (s *Sim) grow(p *pool, spot bool, more int) {
 		s.move(n, "creating", 0.3)
 		p.nodes = append(p.nodes, n)
 	}
-	code := map[bool]string{false: "AccountVMSeriesCoreQuotaReached", true: "AccountLowPriorityCoreQuotaReached"}[spot]
+	code := "AccountVMSeriesCoreQuotaReached"
+	if spot {
+		code = "AccountLowPriorityCoreQuotaReached"
+	}
 	switch {
-	case more > 0 && p.curse == "capacity":
+	case more > 0 && p.lastingFault == "capacity":
 		p.resizeErrors = []object{{"code": "AllocationFailed", "message": "Desired number of nodes could not be allocated",
 			"values": []object{{"name": "Reason", "value": "The region does not have sufficient capacity for the requested VM size"}}}}
 	case more > 0:
@@ -180,13 +188,13 @@ func (s *Sim) advanceNode(p *pool, n *node) {
 	case "creating":
 		s.move(n, "starting", 0.3)
 	case "starting":
-		if first && p.curse == "unusable" {
+		if first && p.lastingFault == "unusable" {
 			s.move(n, "unusable", 0)
 		} else {
 			s.move(n, "waitingforstarttask", 0.02)
 		}
 	case "waitingforstarttask":
-		s.runStartTask(p, n, first && p.curse == "start_task_failed")
+		s.runStartTask(p, n, first && p.lastingFault == "start_task_failed")
 	case "preempted":
 		n.billedFrom = s.now
 		s.move(n, "creating", 0.3)
@@ -218,9 +226,11 @@ func (s *Sim) runStartTask(p *pool, n *node, fail bool) {
 			code, err = s.machine.run(ctx, run)
 		}
 		s.locked(func() {
-			if ctx.Err() == nil && (code != 0 || err != nil) {
+			switch {
+			case ctx.Err() != nil: // The node is leaving.
+			case code != 0 || err != nil:
 				s.move(n, "starttaskfailed", 0)
-			} else if ctx.Err() == nil {
+			default:
 				s.move(n, "idle", 0)
 			}
 		})

@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 )
 
-// What Resource Manager does alike for AKS, Azure ML and VMs.
+// This file has what Resource Manager does alike for AKS, Azure ML and VMs.
 
 var (
 	inGroup        = regexp.MustCompile(`(?i)^(/subscriptions/[^/]+/resourceGroups/[^/]+)/providers/Microsoft\.(\w+)/(\w+)(?:/([^/]+)(?:/(.+))?)?$`)
@@ -32,7 +32,7 @@ func (s *Sim) routeProviders(c call) answer {
 		case m[2] == "":
 			return ok(object{"namespace": "Microsoft." + m[1], "registrationState": "Registered"})
 		case m[2] == "usages":
-			return s.usages(c, m[1] == "MachineLearningServices")
+			return s.usages(m[1] == "MachineLearningServices")
 		case op == nil:
 			return c.missing()
 		case s.now.Before(op.doneAt):
@@ -69,6 +69,14 @@ func (c call) missing() answer {
 	return c.fail(http.StatusNotFound, "ResourceNotFound", "The Resource '"+c.URL.Path+"' was not found.")
 }
 
+// outcome is Azure's word for how an operation or a command has ended.
+func outcome(succeeded bool) string {
+	if succeeded {
+		return "Succeeded"
+	}
+	return "Failed"
+}
+
 type operation struct {
 	doneAt  time.Time
 	failure object
@@ -90,7 +98,8 @@ func (c call) armPage(entries map[string]object) answer {
 		if key <= c.URL.Query().Get("$skipToken") {
 			continue
 		}
-		if value = append(value, entries[key]); len(value) == pageSize {
+		value = append(value, entries[key])
+		if len(value) == pageSize {
 			query.Set("$skipToken", key)
 			return ok(object{"value": value, "nextLink": (&url.URL{Scheme: "https", Host: c.host, Path: c.URL.Path, RawQuery: query.Encode()}).String()})
 		}

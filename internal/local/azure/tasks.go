@@ -28,7 +28,6 @@ type taskRun struct {
 	variables             []string
 	admin                 bool
 	identity              string
-	azurite               string
 }
 
 func (s *Sim) describeRun(j *batchJob, p *pool) taskRun {
@@ -37,9 +36,6 @@ func (s *Sim) describeRun(j *batchJob, p *pool) taskRun {
 		admin:   dig[string](j.task, "userIdentity.autoUser.elevationLevel") == "admin",
 		command: dig[string](j.task, "commandLine"), coordination: dig[string](j.task, "multiInstanceSettings.coordinationCommandLine"),
 		own: dig[[]any](j.task, "resourceFiles"), common: dig[[]any](j.task, "multiInstanceSettings.commonResourceFiles"),
-	}
-	if s.Azurite != nil {
-		run.azurite = s.Azurite.URL
 	}
 	for _, n := range j.nodes {
 		run.nodes = append(run.nodes, *n)
@@ -113,7 +109,7 @@ func (m *machine) describeNode(t taskRun, i int, control string) error {
 	}
 	temp, file := filepath.Join(control, strconv.Itoa(i)), filepath.Join(control, n.address)
 	login := append(m.environment(), "HOME="+root, "TMPDIR="+temp, "EBBSIM_TASK="+control, "EBBSIM_ADDRESS="+n.address,
-		"EBBSIM_HOSTNAME=node"+strconv.Itoa(i), devicesVariable+file+".devices", "EBBSIM_DISK="+n.dir, "EBBSIM_AZURITE="+t.azurite, "EBBSIM_ADMIN="+strconv.FormatBool(t.admin))
+		"EBBSIM_HOSTNAME=node"+strconv.Itoa(i), devicesVariable+file+".devices", "EBBSIM_DISK="+n.dir, "EBBSIM_AZURITE="+m.azurite, "EBBSIM_ADMIN="+strconv.FormatBool(t.admin))
 	task := append(slices.Clone(login), "AZURE_POD_IDENTITY_AUTHORITY_HOST=http://"+identityHost,
 		"AZ_BATCH_POOL_ID="+t.pool, "AZ_BATCH_JOB_ID="+t.job, "AZ_BATCH_NODE_ID="+n.id, "AZ_BATCH_NODE_ROOT_DIR="+root,
 		"AZ_BATCH_NODE_MOUNTS_DIR="+filepath.Join(root, "fsmounts"), "AZ_BATCH_TASK_DIR="+filepath.Join(root, t.dir),

@@ -74,12 +74,14 @@ func (s *Sim) startCommand(v *vm, r *runCommand) {
 		variables = append(variables, dig[string](p, "name")+"="+dig[string](p, "value"))
 	}
 	p, err := v.guest(dig[string](r.body, "properties.source.script"), variables, r.output, r.errors, "exit $?")
-	if r.state = "Running"; err != nil {
+	if err != nil {
 		r.state, r.exitCode = "Failed", -1
 		return
 	}
-	ctx, cancel := context.WithTimeout(v.host.alive, time.Duration(cmp.Or(number(r.body, "properties.timeoutInSeconds"), 90*60))*time.Second)
-	r.cancel = cancel
+	const defaultTimeout = 90 * time.Minute
+	timeout := time.Duration(number(r.body, "properties.timeoutInSeconds")) * time.Second
+	ctx, cancel := context.WithTimeout(v.host.alive, cmp.Or(timeout, defaultTimeout))
+	r.state, r.cancel = "Running", cancel
 	s.running.Go(func() {
 		defer cancel()
 		code := s.machine.start(ctx, p)
@@ -87,7 +89,7 @@ func (s *Sim) startCommand(v *vm, r *runCommand) {
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				r.state = "TimedOut"
 			} else if ctx.Err() == nil {
-				r.state, r.exitCode = map[bool]string{true: "Succeeded", false: "Failed"}[code == 0], code
+				r.state, r.exitCode = outcome(code == 0), code
 			}
 		})
 	})

@@ -81,7 +81,10 @@ func (s *Sim) routePart(c call, r resource) answer {
 
 // securityGroup lets in IngressRange or, if it is named "open", everybody.
 func securityGroup(r resource) answer {
-	source := map[bool]string{true: "*", false: IngressRange}[r.name == "open"]
+	source := IngressRange
+	if r.name == "open" {
+		source = "*"
+	}
 	return ok(object{"name": r.name, "properties": object{"securityRules": []object{{"name": "dask", "properties": object{
 		"access": "Allow", "direction": "Inbound", "sourceAddressPrefix": source, "sourceAddressPrefixes": []string{}, "destinationPortRange": "8786-8787",
 	}}}}})

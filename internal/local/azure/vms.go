@@ -54,11 +54,18 @@ func (s *Sim) routeVM(c call, r resource) answer {
 	return c.unknown()
 }
 
+func validOSProfile(profile object) bool {
+	const mostCustomData, longestName = 65535, 64
+	data, err := base64.StdEncoding.DecodeString(dig[string](profile, "customData"))
+	hasKey := len(dig[[]any](profile, "linuxConfiguration.ssh.publicKeys")) > 0
+	return err == nil && len(data) <= mostCustomData && len(dig[string](profile, "computerName")) <= longestName && hasKey
+}
+
 func (s *Sim) putVM(c call, r resource, old *vm) answer {
 	in := dig[object](c.body, "properties")
 	size, spot, nics := dig[string](in, "hardwareProfile.vmSize"), in["priority"] == "Spot", dig[[]any](in, "networkProfile.networkInterfaceConfigurations")
-	image := strings.ToLower(dig[string](in, "storageProfile.imageReference.publisher") + ":" + dig[string](in, "storageProfile.imageReference.offer") + ":" + dig[string](in, "storageProfile.imageReference.sku"))
-	data, err := base64.StdEncoding.DecodeString(dig[string](in, "osProfile.customData"))
+	image := imageName(dig[object](in, "storageProfile.imageReference"))
+	hasNetwork := len(nics) == 1 && dig[string](in, "networkProfile.networkApiVersion") != ""
 	switch {
 	case old != nil && c.Header.Get("If-None-Match") == "*":
 		return c.fail(http.StatusPreconditionFailed, "PreconditionFailed", "The resource exists.")
@@ -66,8 +73,7 @@ func (s *Sim) putVM(c call, r resource, old *vm) answer {
 		return c.fail(http.StatusConflict, "PropertyChangeNotAllowed", "Changing property 'customData' is not allowed.")
 	case old != nil:
 		return ok(old.view(false))
-	case err != nil || len(data) > 65535 || len(dig[string](in, "osProfile.computerName")) > 64 || !sizeName.MatchString(size) || c.body["location"] == nil ||
-		len(dig[[]any](in, "osProfile.linuxConfiguration.ssh.publicKeys")) == 0 || len(nics) != 1 || dig[string](in, "networkProfile.networkApiVersion") == "":
+	case c.body["location"] == nil || !sizeName.MatchString(size) || !validOSProfile(dig[object](in, "osProfile")) || !hasNetwork:
 		return c.fail(http.StatusBadRequest, "InvalidParameter", "The location, the size, the OS profile or the network profile is invalid.")
 	case images[strings.TrimSuffix(image, "-v100")] == "" && c.body["plan"] == nil && dig[string](in, "storageProfile.imageReference.id") == "":
 		return c.fail(http.StatusNotFound, "PlatformImageNotFound", "The platform image '"+image+"' is not available.")
@@ -79,9 +85,12 @@ func (s *Sim) putVM(c call, r resource, old *vm) answer {
 	v := &vm{id: c.URL.Path, state: "Creating", body: c.body, created: s.now, doneAt: s.after(0.8), console: &tail{}, commands: map[string]*runCommand{}}
 	if s.strike("capacity", size) {
 		v.failure = []string{"AllocationFailed", "Allocation failed. We do not have sufficient capacity for the requested VM size in this region."}
-	} else if v.host, v.power = s.allocate("vm", r.name, size, spot), "starting"; s.strike("unusable", size) || s.strike("start_task_failed", size) {
-		v.failure = []string{"OSProvisioningTimedOut", "OS Provisioning for the VM did not finish in the allotted time."}
-		fmt.Fprintln(v.console, "the simulator made this boot fail")
+	} else {
+		v.host, v.power = s.allocate("vm", r.name, size, spot), "starting"
+		if s.breaksBoot(size) {
+			v.failure = []string{"OSProvisioningTimedOut", "OS Provisioning for the VM did not finish in the allotted time."}
+			fmt.Fprintln(v.console, "the simulator made this boot fail")
+		}
 	}
 	s.addParts(v, r.group, nics[0])
 	s.vms[c.key()] = v
@@ -109,7 +118,8 @@ func (v *vm) view(expanded bool) object {
 
 func (s *Sim) deleteVM(v *vm, boots float64) {
 	if v.state != "Deleting" {
-		if v.state, v.doneAt = "Deleting", s.after(boots); v.host != nil {
+		v.state, v.doneAt = "Deleting", s.after(boots)
+		if v.host != nil {
 			v.host.kill()
 		}
 	}
