@@ -25,14 +25,15 @@ type object = loose.Object
 // API has only the calls that ebb and the kubelet make. Every namespace exists,
 // and so does every service account but "missing".
 type API struct {
-	mu sync.Mutex
-	// objects are by resource, namespace and name.
-	objects map[[3]string]object
+	mu      sync.Mutex
+	objects map[key]object
 }
+
+type key struct{ resource, namespace, name string }
 
 // NewAPI returns a cluster that has NVIDIA's device plugin.
 func NewAPI() *API {
-	a := &API{objects: map[[3]string]object{}}
+	a := &API{objects: map[key]object{}}
 	a.add("daemonsets", "kube-system", object{"metadata": object{"name": "ebb-nvidia-device-plugin"}, "spec": object{"template": object{"spec": object{
 		"tolerations": []any{object{"operator": "Exists"}}, "containers": []any{object{"image": "nvcr.io/nvidia/k8s-device-plugin"}},
 	}}}})
@@ -41,7 +42,7 @@ func NewAPI() *API {
 
 var (
 	route = regexp.MustCompile(`^/(?:api|apis/\w+)/v1(?:/namespaces/([\w-]+))?/(\w+)(?:/([\w.-]+)(/status)?)?$`)
-	kinds = map[string][2]string{
+	kinds = map[string]struct{ version, name string }{
 		"nodes": {"v1", "Node"}, "pods": {"v1", "Pod"}, "services": {"v1", "Service"}, "serviceaccounts": {"v1", "ServiceAccount"},
 		"events": {"v1", "Event"}, "jobs": {"batch/v1", "Job"}, "daemonsets": {"apps/v1", "DaemonSet"},
 	}
@@ -70,18 +71,18 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (a *API) answer(r *http.Request, body object) (int, object) {
 	m := route.FindStringSubmatch(r.URL.Path)
-	if m == nil || kinds[m[2]][0] == "" {
+	if m == nil || kinds[m[2]].name == "" {
 		return Failure(http.StatusNotImplemented, "NotSimulated", "the stand-in has no %s", r.URL.Path)
 	}
 	namespace, resource, name := m[1], m[2], m[3]
-	found := a.objects[[3]string{resource, namespace, name}]
+	found := a.objects[key{resource, namespace, name}]
 	if resource == "serviceaccounts" && name != "missing" {
 		found = object{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": object{"name": name, "annotations": object{identityAnnotation: ClientID}}}
 	}
 	switch {
 	case name == "" && r.Method == http.MethodGet:
 		items := slices.DeleteFunc(a.all(resource, namespace), func(o object) bool { return !selected(o, r) })
-		return http.StatusOK, object{"apiVersion": kinds[resource][0], "kind": kinds[resource][1] + "List", "metadata": object{}, "items": items}
+		return http.StatusOK, object{"apiVersion": kinds[resource].version, "kind": kinds[resource].name + "List", "metadata": object{}, "items": items}
 	case name == "" && r.Method == http.MethodPost:
 		return a.create(resource, namespace, body, r.URL.Query().Has("dryRun"))
 	case found == nil:
@@ -100,39 +101,51 @@ func (a *API) answer(r *http.Request, body object) (int, object) {
 
 func qualified(resource string) string { return strings.Replace(resource, "jobs", "jobs.batch", 1) }
 
+// hasValidTemplate knows that a Job's pods may restart only on failure, and not at all under a failure policy.
+func hasValidTemplate(j object) bool {
+	pod := loose.Dig[object](j, "spec.template.spec")
+	restart := loose.Dig[string](pod, "restartPolicy")
+	mayRestart := restart == "OnFailure" && loose.Dig[object](j, "spec.podFailurePolicy") == nil
+	return len(objects(pod, "containers")) > 0 && (restart == "Never" || mayRestart)
+}
+
 func (a *API) create(resource, namespace string, o object, dryRun bool) (int, object) {
-	name, pod := nameOf(o), loose.Dig[object](o, "spec.template.spec")
-	switch restart := loose.Dig[string](pod, "restartPolicy"); {
+	name := nameOf(o)
+	switch {
 	case !validName.MatchString(name):
-		return Failure(http.StatusUnprocessableEntity, "Invalid", "%s %q is invalid: metadata.name: Invalid value", kinds[resource][1], name)
-	case resource == "jobs" && (restart != "Never" && (restart != "OnFailure" || loose.Dig[object](o, "spec.podFailurePolicy") != nil) || len(objects(pod, "containers")) == 0):
+		return Failure(http.StatusUnprocessableEntity, "Invalid", "%s %q is invalid: metadata.name: Invalid value", kinds[resource].name, name)
+	case resource == "jobs" && !hasValidTemplate(o):
 		return Failure(http.StatusUnprocessableEntity, "Invalid", "Job.batch %q is invalid: spec.template.spec", name)
-	case a.objects[[3]string{resource, namespace, name}] != nil:
+	case a.objects[key{resource, namespace, name}] != nil:
 		return Failure(http.StatusConflict, "AlreadyExists", "%s %q already exists", qualified(resource), name)
 	}
-	if a.add(resource, namespace, o); dryRun {
+	a.add(resource, namespace, o)
+	if dryRun {
 		a.forget(resource, o)
 	}
 	return http.StatusCreated, o
 }
 
 func (a *API) add(resource, namespace string, o object) {
-	o["apiVersion"], o["kind"] = kinds[resource][0], kinds[resource][1]
+	o["apiVersion"], o["kind"] = kinds[resource].version, kinds[resource].name
 	maps.Copy(meta(o), object{"namespace": namespace, "uid": uuid.NewString(), "creationTimestamp": now()})
 	if o["status"] == nil {
 		o["status"] = object{}
 	}
-	a.objects[[3]string{resource, namespace, nameOf(o)}] = o
+	a.objects[key{resource, namespace, nameOf(o)}] = o
 }
 
 func (a *API) forget(resource string, o object) {
-	delete(a.objects, [3]string{resource, loose.Dig[string](o, "metadata.namespace"), nameOf(o)})
+	delete(a.objects, key{resource, loose.Dig[string](o, "metadata.namespace"), nameOf(o)})
 }
 
 func (a *API) remove(resource string, o, options object) {
 	_, forced := options["gracePeriodSeconds"]
-	switch policy := loose.Dig[string](options, "propagationPolicy"); {
-	case resource == "pods" && !forced && loose.Dig[string](o, "spec.nodeName") != "" && !finished(o), resource == "jobs" && policy == "Foreground":
+	policy := loose.Dig[string](options, "propagationPolicy")
+	waitsForKubelet := resource == "pods" && !forced && loose.Dig[string](o, "spec.nodeName") != "" && !finished(o)
+	waitsForPods := resource == "jobs" && policy == "Foreground"
+	switch {
+	case waitsForKubelet || waitsForPods:
 		if !deleting(o) {
 			meta(o)["deletionTimestamp"] = now()
 		}
@@ -149,8 +162,8 @@ func (a *API) remove(resource string, o, options object) {
 // all takes "" for every namespace.
 func (a *API) all(resource, namespace string) []object {
 	found := []object{}
-	for key, o := range a.objects {
-		if key[0] == resource && (namespace == "" || key[1] == namespace) {
+	for at, o := range a.objects {
+		if at.resource == resource && (namespace == "" || at.namespace == namespace) {
 			found = append(found, o)
 		}
 	}
@@ -161,7 +174,9 @@ func (a *API) all(resource, namespace string) []object {
 func selected(o object, r *http.Request) bool {
 	for term := range strings.SplitSeq(r.URL.Query().Get("labelSelector"), ",") {
 		name, want, valued := strings.Cut(term, "=")
-		if value, has := loose.Dig[object](o, "metadata.labels")[name]; term != "" && (!has || valued && value != want) {
+		value, has := loose.Dig[object](o, "metadata.labels")[name]
+		matches := has && (!valued || value == want)
+		if term != "" && !matches {
 			return false
 		}
 	}

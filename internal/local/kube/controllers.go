@@ -13,8 +13,13 @@ import (
 
 const indexKey, gpuResource = "batch.kubernetes.io/job-completion-index", "nvidia.com/gpu"
 
+// ownerOf returns the owner's uid, or nil.
 func ownerOf(o object) any {
-	return append(objects(o, "metadata.ownerReferences"), nil)[0]["uid"]
+	owners := objects(o, "metadata.ownerReferences")
+	if len(owners) == 0 {
+		return nil
+	}
+	return owners[0]["uid"]
 }
 
 func (a *API) owned(resource string, j object) []object {
@@ -56,6 +61,8 @@ func (a *API) controlJob(j object, pods []object) {
 	}
 	has := func(test func(object) bool) bool { return slices.ContainsFunc(pods, test) }
 	active := has(func(pod object) bool { return !finished(pod) })
+	// An event of the Job's says that its pods were never made.
+	lostPod := len(pods) < count && len(a.owned("events", j)) == 0
 	limit := time.Duration(loose.Number(j, "spec.activeDeadlineSeconds")) * time.Second
 	switch target := condition(j, "FailureTarget"); {
 	case condition(j, "Complete") != nil || condition(j, "Failed") != nil:
@@ -69,7 +76,7 @@ func (a *API) controlJob(j object, pods []object) {
 		setCondition(j, "FailureTarget", "True", "PodFailurePolicy", "Pod has condition DisruptionTarget matching FailJob rule at index 0")
 	case failedExit(j, pods) != "":
 		setCondition(j, "FailureTarget", "True", "PodFailurePolicy", failedExit(j, pods))
-	case has(func(pod object) bool { return loose.Dig[string](pod, "status.phase") == "Failed" }) || len(pods) < count && len(a.owned("events", j)) == 0:
+	case has(func(pod object) bool { return loose.Dig[string](pod, "status.phase") == "Failed" }) || lostPod:
 		setCondition(j, "FailureTarget", "True", "BackoffLimitExceeded", "Job has reached the specified backoff limit")
 	case len(pods) == count && !active:
 		setCondition(j, "SuccessCriteriaMet", "True", "CompletionsReached", "Reached expected number of succeeded pods")
@@ -79,8 +86,9 @@ func (a *API) controlJob(j object, pods []object) {
 	}
 }
 
-// failedExit knows only FailJob rules with NotIn, and pods of one container.
-func failedExit(j object, pods []object) (message string) {
+// failedExit says which pod has met a rule on exit codes, or is empty. It knows only FailJob
+// rules with NotIn, and pods of one container.
+func failedExit(j object, pods []object) string {
 	for i, rule := range objects(j, "spec.podFailurePolicy.rules") {
 		spared := loose.Dig[[]any](rule, "onExitCodes.values")
 		for _, pod := range pods {
@@ -149,7 +157,10 @@ func tolerates(spec object, taints []object) bool {
 	return !slices.ContainsFunc(taints, func(taint object) bool {
 		return !slices.ContainsFunc(objects(spec, "tolerations"), func(t object) bool {
 			same := func(name string) bool { return loose.Dig[string](t, name) == loose.Dig[string](taint, name) }
-			return (t["key"] == nil || same("key")) && (t["operator"] == "Exists" || same("value")) && (t["effect"] == nil || same("effect"))
+			keyFits := t["key"] == nil || same("key")
+			valueFits := t["operator"] == "Exists" || same("value")
+			effectFits := t["effect"] == nil || same("effect")
+			return keyFits && valueFits && effectFits
 		})
 	})
 }
@@ -171,7 +182,8 @@ func (a *API) schedule(pod object) {
 	for _, n := range nodes {
 		others := slices.DeleteFunc(a.all("pods", ""), func(o object) bool { return loose.Dig[string](o, "spec.nodeName") != nameOf(n) || finished(o) })
 		lacks := lacking(n, pod, others)
-		switch why = fmt.Sprintf("0/%d nodes are available: 1 ", len(nodes)); {
+		why = fmt.Sprintf("0/%d nodes are available: 1 ", len(nodes))
+		switch {
 		case !tolerates(spec, objects(n, "spec.taints")):
 			why += "node(s) had untolerated taint(s)."
 		case !selects(spec, loose.Dig[object](n, "metadata.labels")):

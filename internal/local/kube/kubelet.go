@@ -72,7 +72,8 @@ func (k *Kubelet) call(method, path string, in object) (out object, ok bool) {
 	req, reply := httptest.NewRequest(method, path, body), httptest.NewRecorder()
 	req.Header.Set("Content-Type", "application/json")
 	k.API.ServeHTTP(reply, req)
-	return out, json.Unmarshal(reply.Body.Bytes(), &out) == nil && reply.Code < http.StatusMultipleChoices
+	err := json.Unmarshal(reply.Body.Bytes(), &out)
+	return out, err == nil && reply.Code < http.StatusMultipleChoices
 }
 
 func (k *Kubelet) list(path string) ([]object, bool) {

@@ -1,20 +1,16 @@
 package kube
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -22,13 +18,16 @@ import (
 	"github.com/ebb/ebb/internal/local/loose"
 )
 
-// What the webhook of workload identity gives a pod.
+// These are what the webhook of workload identity gives a pod.
 const (
 	identityAnnotation = "azure.workload.identity/client-id"
 	ClientID           = "00000000-0000-0000-0000-000000000001"
 	Assertion          = "simulated-service-account-token"
 	Authority          = "identity.invalid"
 )
+
+// A pod's status has these two lists of its containers.
+const initStatuses, mainStatuses = "initContainerStatuses", "containerStatuses"
 
 // podRun is a pod on its node. Its logs go with it.
 type podRun struct {
@@ -61,9 +60,7 @@ func (k *Kubelet) syncPod(ctx context.Context, pod object, n Node) {
 	}
 	status := pod["status"].(object)
 	run.mu.Lock()
-	changed := slices.ContainsFunc(slices.Collect(maps.Keys(run.status)), func(name string) bool {
-		return name == "phase" && status[name] != run.status[name] || strings.HasSuffix(name, "tatuses") && !reflect.DeepEqual(states(status, name), states(run.status, name))
-	})
+	changed := isNews(run.status, status)
 	maps.Copy(status, run.status)
 	run.mu.Unlock()
 	if changed {
@@ -71,6 +68,16 @@ func (k *Kubelet) syncPod(ctx context.Context, pod object, n Node) {
 	} else if deleting(pod) && finished(pod) {
 		k.call(http.MethodDelete, podPath(pod), object{"gracePeriodSeconds": 0})
 	}
+}
+
+// isNews reports whether a run has moved on from the status that the cluster has of its pod.
+func isNews(run, known object) bool {
+	for _, list := range []string{initStatuses, mainStatuses} {
+		if run[list] != nil && !slices.Equal(states(run, list), states(known, list)) {
+			return true
+		}
+	}
+	return run["phase"] != known["phase"]
 }
 
 func states(status object, list string) (kinds []string) {
@@ -92,9 +99,10 @@ func (k *Kubelet) runPod(ctx context.Context, run *podRun, pod object, n Node) {
 	defer os.RemoveAll(root)
 	code, all := 0, containers(pod)
 	for i, c := range all {
-		list, phase := "initContainerStatuses", "Pending"
-		if i == len(all)-1 {
-			list, phase = "containerStatuses", "Running"
+		isMain := i == len(all)-1
+		list, phase := initStatuses, "Pending"
+		if isMain {
+			list, phase = mainStatuses, "Running"
 		}
 		state := func(phase, kind string, detail object) {
 			run.report(object{"phase": phase, list: []any{object{"name": c["name"], "image": c["image"], "state": object{kind: detail}}}})
@@ -109,7 +117,7 @@ func (k *Kubelet) runPod(ctx context.Context, run *podRun, pod object, n Node) {
 			<-ctx.Done()
 			break
 		}
-		if ownImage := i == len(all)-1; ownImage && k.Fault("pull_fails") {
+		if isMain && k.Fault("pull_fails") {
 			state("Pending", "waiting", object{"reason": "ErrImagePull", "message": fmt.Sprintf("failed to resolve reference %q: not found", c["image"])})
 			<-ctx.Done()
 			break
@@ -120,27 +128,40 @@ func (k *Kubelet) runPod(ctx context.Context, run *podRun, pod object, n Node) {
 		run.mu.Unlock()
 		state(phase, "running", object{"startedAt": now()})
 		p, err := k.processOf(pod, c, n, root)
-		if p.Output = output; err != nil {
+		p.Output = output
+		if err != nil {
 			state(phase, "terminated", object{"exitCode": 128, "reason": "StartError", "message": err.Error()})
 			code = 128
 			break
 		}
-		ended := object{"reason": "Completed"}
-		if code = k.Run(ctx, p); code != 0 && c["terminationMessagePolicy"] == "FallbackToLogsOnError" {
-			text := output.since(time.Time{}, false, 80)
-			ended["message"] = string(text[max(len(text)-2048, 0):])
-		}
-		if ended["exitCode"] = code; code != 0 {
-			ended["reason"] = "Error"
-		}
+		code = k.Run(ctx, p)
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			run.report(object{"reason": "DeadlineExceeded", "message": "Pod was active on the node longer than the specified deadline"})
 		}
-		if state(phase, "terminated", ended); code != 0 {
+		state(phase, "terminated", termination(c, code, output))
+		if code != 0 {
 			break
 		}
 	}
-	run.report(object{"phase": map[bool]string{true: "Succeeded", false: "Failed"}[code == 0 && ctx.Err() == nil]})
+	phase := "Failed"
+	if code == 0 && ctx.Err() == nil {
+		phase = "Succeeded"
+	}
+	run.report(object{"phase": phase})
+}
+
+// termination is the state of a container that has exited.
+func termination(c object, code int, output *log) object {
+	if code == 0 {
+		return object{"exitCode": code, "reason": "Completed"}
+	}
+	ended := object{"exitCode": code, "reason": "Error"}
+	if c["terminationMessagePolicy"] == "FallbackToLogsOnError" {
+		const mostLines, mostBytes = 80, 2048 // These are the kubelet's limits.
+		text := output.since(time.Time{}, false, mostLines)
+		ended["message"] = string(text[max(len(text)-mostBytes, 0):])
+	}
+	return ended
 }
 
 var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
@@ -151,7 +172,8 @@ func (k *Kubelet) processOf(pod, c object, n Node, root string) (Process, error)
 	paths, err := k.mount(pod, c, root)
 	moved := func(path string) string {
 		if slices.ContainsFunc(paths, func(p string) bool {
-			return strings.HasPrefix(path+"/", p+"/") || filepath.Dir(p) == path && path != "/"
+			inVolume, holdsVolume := strings.HasPrefix(path+"/", p+"/"), filepath.Dir(p) == path && path != "/"
+			return inVolume || holdsVolume
 		}) {
 			return root + path
 		}
@@ -163,7 +185,10 @@ func (k *Kubelet) processOf(pod, c object, n Node, root string) (Process, error)
 			if value, known := values[strings.TrimSuffix(found[2:], ")")]; known {
 				return value
 			}
-			return strings.TrimPrefix(found, map[bool]string{true: "$"}[found == "$$"])
+			if found == "$$" {
+				return "$"
+			}
+			return found
 		})
 	}
 	for _, v := range objects(c, "env") {
@@ -208,61 +233,4 @@ func (k *Kubelet) mount(pod, c object, root string) (paths []string, err error) 
 		}
 	}
 	return paths, err
-}
-
-// log keeps a container's lines with their times.
-type log struct {
-	mu    sync.Mutex
-	lines [][]byte
-	times []time.Time
-}
-
-func (l *log) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for line := range bytes.Lines(p) {
-		if last := len(l.lines) - 1; last >= 0 && !bytes.HasSuffix(l.lines[last], []byte("\n")) {
-			l.lines[last] = append(l.lines[last], line...)
-		} else {
-			l.lines, l.times = append(l.lines, bytes.Clone(line)), append(l.times, time.Now().UTC())
-		}
-	}
-	return len(p), nil
-}
-
-func (l *log) since(from time.Time, stamped bool, last int) (text []byte) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for i, line := range l.lines {
-		if l.times[i].Before(from) || last > 0 && i < len(l.lines)-last {
-			continue
-		} else if stamped {
-			text = append(l.times[i].AppendFormat(text, "2006-01-02T15:04:05.000000000Z"), ' ')
-		}
-		text = append(text, line...)
-	}
-	return text
-}
-
-// Logs answers pods/NAME/log. It returns false if the container has never run here.
-func (k *Kubelet) Logs(pod string, query url.Values) ([]byte, bool) {
-	var found *log
-	k.mu.Lock()
-	for _, run := range k.pods {
-		if run.name == pod {
-			run.mu.Lock()
-			found = run.logs[query.Get("container")]
-			run.mu.Unlock()
-		}
-	}
-	k.mu.Unlock()
-	if found == nil {
-		return nil, false
-	}
-	// Each of these is optional.
-	from, _ := time.Parse(time.RFC3339, query.Get("sinceTime"))
-	last, _ := strconv.Atoi(query.Get("tailLines"))
-	limit, _ := strconv.Atoi(query.Get("limitBytes"))
-	text := found.since(from, query.Get("timestamps") == "true", last)
-	return text[:min(len(text), cmp.Or(limit, len(text)))], true
 }
