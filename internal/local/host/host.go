@@ -24,6 +24,7 @@ import (
 	"github.com/ebb/ebb/internal/queue"
 )
 
+// maxBody is the real host's limit on a request.
 const maxBody = 100 << 20
 
 // Options describe one function app.
@@ -59,6 +60,7 @@ type Host struct {
 	triggers  []func(context.Context)
 }
 
+// buffers spares the proxy a new buffer for each request.
 type buffers struct{ pool sync.Pool }
 
 type buffer = [32 << 10]byte
@@ -73,8 +75,8 @@ func (b *buffers) Get() []byte {
 }
 
 type binding struct {
-	Type, Direction, Name, DataType, QueueName, Connection, Schedule, AuthLevel, Route string
-	function                                                                           string
+	Type, Name, DataType, QueueName, Connection, Schedule, AuthLevel, Route string
+	function                                                                string
 }
 
 var (
@@ -150,7 +152,10 @@ func hostHeaders(header http.Header, invocation string) {
 // takes knows a fixed route, and one that ends in a catch-all.
 func (b binding) takes(path string) bool {
 	start, _, catchAll := strings.Cut(b.Route, "{*")
-	return catchAll && strings.HasPrefix(path+"/", start) || strings.TrimSuffix(path, "/") == b.Route
+	if catchAll {
+		return strings.HasPrefix(path+"/", start)
+	}
+	return strings.TrimSuffix(path, "/") == b.Route
 }
 
 // ServeHTTP finds the function, checks its key and proxies the request, path and all.
@@ -164,10 +169,12 @@ func (h *Host) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path, prefixed := strings.CutPrefix(r.URL.Path, strings.TrimSuffix(prefix, "/")+"/")
 	i := slices.IndexFunc(h.routes, func(b binding) bool { return prefixed && b.takes(path) })
 	key := cmp.Or(r.Header.Get("x-functions-key"), r.URL.Query().Get("code"))
-	if (i < 0 || h.routes[i].AuthLevel != "anonymous") && subtle.ConstantTimeCompare([]byte(key), []byte(h.Key)) != 1 {
+	anonymous := i >= 0 && h.routes[i].AuthLevel == "anonymous"
+	if !anonymous && subtle.ConstantTimeCompare([]byte(key), []byte(h.Key)) != 1 {
 		Refuse(w, http.StatusUnauthorized, "send a valid key in the header x-functions-key; the CLI takes it from EBB_KEY")
 		return
-	} else if i < 0 {
+	}
+	if i < 0 {
 		Refuse(w, http.StatusNotFound, "the API is under "+prefix+"/v1")
 		return
 	}

@@ -20,8 +20,18 @@ import (
 	"github.com/ebb/ebb/internal/quickjson"
 )
 
-// serviceBusDeliveries is a Service Bus queue's default maxDeliveryCount.
-const serviceBusDeliveries = 10
+// These are Azure's defaults.
+const (
+	// serviceBusDeliveries is a Service Bus queue's maxDeliveryCount.
+	serviceBusDeliveries = 10
+	// storageDeliveries is the host's maxDequeueCount.
+	storageDeliveries = 5
+	// defaultAtOnce is both its maxConcurrentCalls and its batchSize.
+	defaultAtOnce = 16
+)
+
+// settleLimit bounds the settlement of a message, which goes on even while the host stops.
+const settleLimit = 5 * time.Second
 
 // deadLetterPause is how long a dead letter that failed is held before it is given
 // back. Nothing limits its deliveries, so without a pause it would keep a processor busy.
@@ -112,6 +122,7 @@ func (h *Host) addTimer(b binding) error {
 	return nil
 }
 
+// sleep reports false if ctx ended first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -128,35 +139,41 @@ func (h *Host) addQueue(b binding) error {
 	}
 	atOnce, deliveries := h.config.Extensions.ServiceBus.MaxConcurrentCalls, serviceBusDeliveries
 	if b.Type == "queueTrigger" {
-		atOnce, deliveries = h.config.Extensions.Queues.BatchSize, cmp.Or(h.config.Extensions.Queues.MaxDequeueCount, 5)
+		atOnce, deliveries = h.config.Extensions.Queues.BatchSize, cmp.Or(h.config.Extensions.Queues.MaxDequeueCount, storageDeliveries)
 	}
 	h.triggers = append(h.triggers, func(ctx context.Context) {
-		var running sync.WaitGroup
-		defer running.Wait()
-		// Workers that last keep their grown stacks.
-		slots, work := make(chan struct{}, cmp.Or(atOnce, 16)), make(chan queue.Delivery)
-		defer close(work)
-		for range cap(slots) {
-			running.Go(func() {
-				for d := range work {
-					h.deliver(ctx, b, d, deliveries)
-					<-slots
-				}
-			})
-		}
-		for ctx.Err() == nil {
-			slots <- struct{}{}
-			d, err := receiver.Receive(ctx)
-			if err != nil {
-				if <-slots; sleep(ctx, time.Second) {
-					h.Log.Error("cannot receive", "queue", b.QueueName, "error", err)
-				}
-				continue
-			}
-			work <- d
-		}
+		h.feed(ctx, b, receiver, cmp.Or(atOnce, defaultAtOnce), deliveries)
 	})
 	return nil
+}
+
+// feed delivers a queue's messages until ctx ends. It locks a message only once a worker is free for it.
+func (h *Host) feed(ctx context.Context, b binding, receiver queue.Receiver, workers, deliveries int) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	slots, work := make(chan struct{}, workers), make(chan queue.Delivery)
+	defer close(work)
+	// A goroutine for each message would have to grow its stack anew.
+	for range workers {
+		running.Go(func() {
+			for d := range work {
+				h.deliver(ctx, b, d, deliveries)
+				<-slots
+			}
+		})
+	}
+	for ctx.Err() == nil {
+		slots <- struct{}{}
+		d, err := receiver.Receive(ctx)
+		if err == nil {
+			work <- d
+			continue
+		}
+		<-slots
+		if sleep(ctx, time.Second) {
+			h.Log.Error("cannot receive", "queue", b.QueueName, "error", err)
+		}
+	}
 }
 
 // deliver runs a message's function, and settles the message by the result.
@@ -182,7 +199,7 @@ func (h *Host) deliver(ctx context.Context, b binding, d queue.Delivery, deliver
 	case d.Count >= deliveries && ctx.Err() == nil:
 		settle = d.DeadLetter
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleLimit)
 	defer cancel()
 	if err := settle(ctx); err != nil {
 		h.Log.Error("cannot settle a message", "queue", b.QueueName, "error", err)

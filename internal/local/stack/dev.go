@@ -97,6 +97,7 @@ func (s *Stack) startHost(o host.Options) error {
 }
 
 func (s *Stack) useSim(ctx context.Context, parts *app.Parts) error {
+	// This refuses an address that is not loopback, before joinSim sends the key there.
 	if s.SimURL != "" {
 		if _, err := simlink.New(s.SimURL, s.options.SimKey); err != nil {
 			return err
@@ -121,8 +122,11 @@ func (s *Stack) useSim(ctx context.Context, parts *app.Parts) error {
 	}
 	account.Transport = simBlobTransport{next: link, dir: s.options.Dir}
 	container, err := azureblob.New(account, azure.Container)
+	if err != nil {
+		return err
+	}
 	parts.Blobs = container.WithProjects(account)
-	return err
+	return nil
 }
 
 // simBlobTransport names a full disk as the cause of a failed request to the simulator's

@@ -93,37 +93,41 @@ func (s *Stack) joinSim(ctx context.Context) (config.Config, error) {
 		Isolated bool
 	}
 	err := s.AskSim(ctx, http.MethodGet, "/sim/info", "", &info)
-	// It may have been started a moment ago.
-	for end := time.Now().Add(2 * time.Second); errors.Is(err, syscall.ECONNREFUSED) && time.Now().Before(end); {
-		time.Sleep(50 * time.Millisecond)
+	// A simulator that was started a moment ago may not listen yet.
+	const startWait, retryPause = 2 * time.Second, 50 * time.Millisecond
+	for end := time.Now().Add(startWait); errors.Is(err, syscall.ECONNREFUSED) && time.Now().Before(end); {
+		time.Sleep(retryPause)
 		err = s.AskSim(ctx, http.MethodGet, "/sim/info", "", &info)
 	}
 	if err != nil {
 		return config.Config{}, err
 	}
 	s.Isolated = info.Isolated
-	c, err := config.Load(cmp.Or(s.options.Config, "{}"), func(c *config.Config) {
-		if len(c.Targets) == 0 {
-			c.Targets = map[string]config.Target{config.Batch: {}, config.AKS: {}, config.AzureML: {}, config.VM: {}}
-			c.DefaultTarget = cmp.Or(c.DefaultTarget, config.Batch)
-		}
-		for name, t := range c.Targets {
-			if t.Backend == "" && slices.Contains([]string{config.AKS, config.AzureML, config.VM}, name) {
-				t.Backend = name
-			}
-			c.Targets[name] = SimTarget(t, time.Duration(info.Boot))
-		}
-		for name, project := range c.Projects {
-			if project.Container != "" {
-				project.Identity = azure.IdentityOf(project.Container)
-				c.Projects[name] = project
-			}
-		}
-	})
+	c, err := config.Load(cmp.Or(s.options.Config, "{}"), func(c *config.Config) { fitToSim(c, time.Duration(info.Boot)) })
 	if err != nil {
 		return c, fmt.Errorf("in the configuration:\n%w", err)
 	}
 	return c, s.placeShares(ctx, c)
+}
+
+// fitToSim completes a part of a configuration. One with no targets gets one on each back end.
+func fitToSim(c *config.Config, boot time.Duration) {
+	if len(c.Targets) == 0 {
+		c.Targets = map[string]config.Target{config.Batch: {}, config.AKS: {}, config.AzureML: {}, config.VM: {}}
+		c.DefaultTarget = cmp.Or(c.DefaultTarget, config.Batch)
+	}
+	for name, t := range c.Targets {
+		if t.Backend == "" && slices.Contains([]string{config.AKS, config.AzureML, config.VM}, name) {
+			t.Backend = name
+		}
+		c.Targets[name] = SimTarget(t, boot)
+	}
+	for name, project := range c.Projects {
+		if project.Container != "" {
+			project.Identity = azure.IdentityOf(project.Container)
+			c.Projects[name] = project
+		}
+	}
 }
 
 // placeShares gives this computer each share that has a path, at that path.
@@ -153,7 +157,9 @@ func SimTarget(t config.Target, boot time.Duration) config.Target {
 	case config.Batch:
 		t.Account = cmp.Or(t.Account, azure.BatchAccount)
 	case config.AKS:
-		t.Cluster, t.TeardownReserve = cmp.Or(t.Cluster, azure.AKSCluster), cmp.Or(t.TeardownReserve, job.Duration(3*boot+4*time.Second))
+		t.Cluster = cmp.Or(t.Cluster, azure.AKSCluster)
+		// The simulated autoscaler leaves an idle node for two boots and two seconds, and then has to delete it.
+		t.TeardownReserve = cmp.Or(t.TeardownReserve, job.Duration(3*boot+4*time.Second))
 	case config.AzureML:
 		t.Workspace, data = cmp.Or(t.Workspace, azure.Workspace), config.Mount{Datastore: "data"}
 	case config.VM:

@@ -77,7 +77,8 @@ func start(o Options, build func(*Stack) error) (*Stack, error) {
 		s.Tokens[user] = rand.Text()
 	}
 	var err error
-	if s.options.Dir, err = filepath.Abs(o.Dir); err == nil {
+	s.options.Dir, err = filepath.Abs(o.Dir)
+	if err == nil {
 		err = os.MkdirAll(o.Dir, 0o700)
 	}
 	if err == nil {
@@ -166,7 +167,8 @@ func (s *Stack) serve(port int, handler http.Handler) (*net.TCPAddr, error) {
 func localOnly(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")
-		if !simlink.Loopback((&url.URL{Host: r.Host}).Hostname()) || origin != "" && origin != "http://"+r.Host {
+		otherOrigin := origin != "" && origin != "http://"+r.Host
+		if otherOrigin || !simlink.Loopback((&url.URL{Host: r.Host}).Hostname()) {
 			host.Refuse(w, http.StatusForbidden, "this server takes only requests for a loopback host, from no other origin")
 			return
 		}

@@ -72,11 +72,13 @@ func (s *Stack) startStaged(ctx context.Context, a App) error {
 	s.forwardEvents(events)
 
 	if a.OtherHost != nil {
-		var stop func() error
-		if s.URL, stop, err = a.OtherHost(values); err == nil {
-			s.onClose(stop)
+		url, stop, err := a.OtherHost(values)
+		if err != nil {
+			return err
 		}
-		return err
+		s.URL = url
+		s.onClose(stop)
+		return nil
 	}
 	files, err := host.ReadApp(a.Dir)
 	if err != nil {
