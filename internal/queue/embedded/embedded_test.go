@@ -35,19 +35,19 @@ func TestALockedMessageComesBackAfterARestart(t *testing.T) {
 func TestMessagesKeepTheirOrderAndIDsAreNotReusedAfterARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "queue.db")
-		send := func(b *Broker, minutes time.Duration) {
-			testkit.Check(t, b.Queue("q").Send(t.Context(), []byte("m"), time.Now().Add(minutes*time.Minute)))
+		send := func(b *Broker, delay time.Duration) {
+			testkit.Check(t, b.Queue("q").Send(t.Context(), []byte("m"), time.Now().Add(delay)))
 		}
 		b, err := Open(file)
 		testkit.Check(t, err)
-		send(b, 30)
-		send(b, 10)
+		send(b, 30*time.Minute)
+		send(b, 10*time.Minute)
 		testkit.Check(t, b.Close())
 
 		b, err = Open(file)
 		testkit.Check(t, err)
 		defer b.Close()
-		send(b, 20)
+		send(b, 20*time.Minute)
 		for i, want := range []string{"2", "3", "1"} {
 			start := time.Now()
 			d, err := b.Queue("q").Receive(t.Context())
