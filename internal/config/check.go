@@ -65,7 +65,13 @@ func (t Target) check(doc *document.Result, at string) {
 	if !region.MatchString(t.Region) {
 		doc.Add(at+"region", "required: the target's region, such as eastus")
 	}
+	mountAt := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(t.Mounts)) {
+		path := t.Mounts[name].Path
+		if other := mountAt[path]; other != "" && path != "" {
+			doc.Add(at+"mounts."+name+".path", "the mount %s has that path too", other)
+		}
+		mountAt[path] = name
 		if !plainName.MatchString(name) {
 			doc.Add(at+"mounts."+name, nameRule)
 		}

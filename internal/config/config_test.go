@@ -47,6 +47,12 @@ func TestAnyMixOfSpellingsReadsLikeTheCleanFile(t *testing.T) {
 	}
 }
 
+func TestTwoMountsCannotHaveOnePath(t *testing.T) {
+	const share = "{nfs: 'host:/account/share', path: /nfs}"
+	_, err := config.Load("{targets: {one: {backend: batch, mounts: {a: " + share + ", b: " + share + "}}}}")
+	testkit.Says(t, err, "mounts.b.path: the mount a has that path too")
+}
+
 func FuzzAConfigurationThatLoadsSurvivesJSON(f *testing.F) {
 	f.Add(written(func(n int) int { return n - 1 }))
 	f.Fuzz(func(t *testing.T, text string) {
