@@ -1,6 +1,5 @@
 # token_for RESOURCE: prints a token of the node's identity. Azure ML and AKS each
-# have their own way to one.
-# have their own way to one. This file is plain sh, since boot.sh uses it too.
+# have their own way to one. This file is plain sh, since an image may have no bash.
 token_for() {
 	if [ -n "${AZURE_FEDERATED_TOKEN_FILE:-}" ]; then
 		curl -sS --max-time 20 -d grant_type=client_credentials -d "client_id=${AZURE_CLIENT_ID:-}" --data-urlencode "scope=${1%/}/.default" \
