@@ -120,7 +120,7 @@ func (r *rig) start(ctx context.Context, target config.Target, store state.Store
 	h, err := host.New(host.Options{
 		Files: files, Key: key, Port: handler.Listener.Addr().(*net.TCPAddr).Port, Log: slog.Default(),
 		Settings: map[string]string{settings.StepsQueue: "steps", settings.EventsQueue: "events", settings.SweepSchedule: "@every 24h"},
-		Queue:    func(_, name string) (queue.Receiver, error) { return open(name) },
+		Queue:    func(name string) (queue.Receiver, error) { return open(name) },
 	})
 	if err != nil {
 		return err

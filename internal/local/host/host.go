@@ -36,8 +36,8 @@ type Options struct {
 	Key string
 	// Tokens are those of the users who can sign in, by name.
 	Tokens map[string]string
-	// Queue opens a queue, given the name of a trigger's connection setting.
-	Queue func(connection, name string) (queue.Receiver, error)
+	// Queue opens the queue that a trigger names.
+	Queue func(name string) (queue.Receiver, error)
 	// Port is where the custom handler listens.
 	Port int
 	Log  *slog.Logger
@@ -75,8 +75,8 @@ func (b *buffers) Get() []byte {
 }
 
 type binding struct {
-	Type, Name, DataType, QueueName, Connection, Schedule, AuthLevel, Route string
-	function                                                                string
+	Type, Name, DataType, QueueName, Schedule, AuthLevel, Route string
+	function                                                    string
 }
 
 var (

@@ -42,7 +42,7 @@ func TestAReplyThatTheRealHostRejectsEndsAsADeadLetter(t *testing.T) {
 	o := Options{
 		Files: files, Port: handler.Listener.Addr().(*net.TCPAddr).Port, Log: slog.New(slog.DiscardHandler),
 		Settings: map[string]string{"EBB_STEPS_QUEUE": "steps", "EBB_EVENTS_QUEUE": "events"},
-		Queue:    func(_, name string) (queue.Receiver, error) { return broker.Queue(name), nil },
+		Queue:    func(name string) (queue.Receiver, error) { return broker.Queue(name), nil },
 	}
 	_, err = New(o)
 	testkit.Says(t, err, "%EBB_SWEEP_SCHEDULE% does not resolve")

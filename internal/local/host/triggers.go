@@ -133,7 +133,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 }
 
 func (h *Host) addQueue(b binding) error {
-	receiver, err := h.Queue(b.Connection, b.QueueName)
+	receiver, err := h.Queue(b.QueueName)
 	if err != nil {
 		return err
 	}

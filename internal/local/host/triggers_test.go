@@ -44,7 +44,7 @@ func deliverOne(ctx context.Context, t *testing.T, queueName string, handler inM
 	h, err := New(Options{
 		Files: files, Log: slog.New(slog.DiscardHandler),
 		Settings: map[string]string{"EBB_STEPS_QUEUE": "steps", "EBB_EVENTS_QUEUE": "events", "EBB_SWEEP_SCHEDULE": "@every 1m"},
-		Queue:    func(_, _ string) (queue.Receiver, error) { return nil, nil },
+		Queue:    func(string) (queue.Receiver, error) { return nil, nil },
 	})
 	testkit.Check(t, err)
 	h.transport.RegisterProtocol("http", handler)

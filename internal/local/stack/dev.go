@@ -71,7 +71,7 @@ func (s *Stack) startDev(ctx context.Context) error {
 	}
 	return s.startHost(host.Options{
 		Files: files, Port: address.Port, Settings: s.triggerSettings(),
-		Queue: func(_, name string) (queue.Receiver, error) { return broker.Queue(name), nil },
+		Queue: func(name string) (queue.Receiver, error) { return broker.Queue(name), nil },
 	})
 }
 

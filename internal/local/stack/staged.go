@@ -91,6 +91,6 @@ func (s *Stack) startStaged(ctx context.Context, a App) error {
 	s.HandlerPID = handler.PID
 	s.onClose(func() error { handler.Stop(); return nil })
 	return s.startHost(host.Options{
-		Files: files, Port: handler.Port, Settings: values, Queue: func(_, name string) (queue.Receiver, error) { return open(name) },
+		Files: files, Port: handler.Port, Settings: values, Queue: func(name string) (queue.Receiver, error) { return open(name) },
 	})
 }
