@@ -64,7 +64,7 @@ func (s *server) authorize(next http.Handler) http.Handler {
 		if !listed {
 			return problem.New(http.StatusForbidden, "nothing says who may call %s", route)
 		}
-		if s.rules.Restrict() {
+		if s.rules().Restrict() {
 			if err := allows(s, r, callerOf(r)); err != nil {
 				return err
 			}
@@ -76,19 +76,19 @@ func (s *server) authorize(next http.Handler) http.Handler {
 
 func anybody(*server, *http.Request, string) error { return nil }
 
-func admins(s *server, _ *http.Request, user string) error { return s.rules.Administer(user) }
+func admins(s *server, _ *http.Request, user string) error { return s.rules().Administer(user) }
 
 // members is for a project's trees. Those of a data set are also for whoever may read that.
 func members(s *server, r *http.Request, user string) error {
 	name := dataSetRead(r)
 	if name == "" {
-		return s.rules.Use(user, r.URL.Query().Get("project"))
+		return s.rules().Use(user, r.URL.Query().Get("project"))
 	}
 	set, err := s.engine.Internal().Data.Set(r.Context(), name)
 	if err != nil {
 		return err
 	}
-	return s.rules.Read(user, access.OfDataSet(set))
+	return s.rules().Read(user, access.OfDataSet(set))
 }
 
 // dataSetRead is the data set whose tree the request reads, or empty. Nothing is written by way of a set's name.
@@ -118,7 +118,7 @@ func (find finder) heldTo(rule func(access.Rules, string, access.Thing) error) g
 		if err != nil {
 			return err
 		}
-		return rule(s.rules, user, thing)
+		return rule(s.rules(), user, thing)
 	}
 }
 
@@ -139,11 +139,11 @@ func theDataSet(s *server, r *http.Request) (access.Thing, error) {
 
 // readable leaves out of a list what the caller may not read.
 func readable[T any](s *server, r *http.Request, all []T, thing func(T) access.Thing) []T {
-	return slices.DeleteFunc(all, func(item T) bool { return s.rules.Read(callerOf(r), thing(item)) != nil })
+	return slices.DeleteFunc(all, func(item T) bool { return s.rules().Read(callerOf(r), thing(item)) != nil })
 }
 
 func (s *server) me(w http.ResponseWriter, r *http.Request) error {
 	user := callerOf(r)
-	me := job.Caller{Name: user, Admin: s.rules.Administer(user) == nil, Projects: append([]string{}, s.rules.ProjectsOf(user)...)}
+	me := job.Caller{Name: user, Admin: s.rules().Administer(user) == nil, Projects: append([]string{}, s.rules().ProjectsOf(user)...)}
 	return reply(w, http.StatusOK, me, nil)
 }

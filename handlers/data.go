@@ -170,7 +170,7 @@ func (s *server) putDataSet(w http.ResponseWriter, r *http.Request) error {
 		return problem.Field("version", `the body must be {"version": ID}, with the id of a tree`)
 	}
 	by := callerOf(r)
-	if err := s.rules.Use(by, body.Project); err != nil {
+	if err := s.rules().Use(by, body.Project); err != nil {
 		return err
 	}
 	set, err := s.engine.Internal().Data.PutSet(r.Context(), chi.URLParam(r, "name"), *body.Version, by, body.Project)

@@ -31,13 +31,14 @@ const triggerTimeout, apiTimeout = 4 * time.Minute, 220 * time.Second
 type server struct {
 	wiring.Handler
 	engine *orchestration.Engine
-	rules  access.Rules
 }
+
+func (s *server) rules() access.Rules { return s.engine.Internal().Rules }
 
 // New returns the custom handler. Paths are never cleaned or stripped, so that
 // no spelling of a path under /api can reach a trigger.
 func New(engine *orchestration.Engine, options wiring.Handler) http.Handler {
-	s := &server{Handler: options, engine: engine, rules: engine.Internal().Rules}
+	s := &server{Handler: options, engine: engine}
 	r := chi.NewRouter()
 	r.NotFound(s.handle(func(_ http.ResponseWriter, r *http.Request) error {
 		return problem.New(http.StatusNotFound, "there is no route %.200q; the API is under /api/v1", r.URL.Path)
