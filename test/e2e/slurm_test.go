@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -93,19 +92,31 @@ func TestSrunFormsOneMPIWorld(t *testing.T) {
 }
 
 func TestAStepsRanksGetTheWholeGraceAndOneSIGTERM(t *testing.T) {
-	needMPI(t)
-	r := dev(t, "")
-	id := libraries[0].submit(r, job.Spec{Launcher: "slurm", PPN: 2, Grace: job.Duration(30 * time.Second), Outputs: []string{"saved"}, Slurm: job.Slurm{Output: "out"}, Run: `
-		srun --overlap bash -c 'trap "echo TERM" TERM; echo counter is ready; sleep 600 & wait; sleep 1' &
-		srun ./saver`})
-	r.prints(id, "is ready", 8)
-	r.ebb(0, "", "cancel", id)
-	log, got := r.logs(r.ends(id, job.ReasonCanceled).ID), t.TempDir()
-	r.ebb(0, "", "get", id, "-o", got)
-	saved, _ := os.ReadFile(filepath.Join(got, "saved"))
-	if string(saved) != "4 ranks\n" || strings.Count(log, "saving\n") != 20 || strings.Count(log, "\nTERM") != 4 {
-		t.Errorf("saved %q, with the log\n%s", saved, log)
-	}
+	onEachLibrary(t, func(r *rig, l library) {
+		id := l.submit(r, job.Spec{Launcher: "slurm", PPN: 2, Grace: job.Duration(10 * time.Minute), Outputs: []string{"saved"}, Slurm: job.Slurm{Output: "out"}, Run: `
+			srun --overlap bash -c 'trap "echo TERM" TERM; echo counter is ready; sleep 600 & wait; sleep 1' &
+			srun ./saver`})
+		ranks := 2 * l.nodes
+		r.prints(id, "is ready", 2*ranks)
+		r.ebb(0, "", "cancel", id)
+		// The job ends when the ranks have, long before its grace.
+		log := r.logs(r.ends(id, job.ReasonCanceled).ID)
+		saved := r.output(id, "saved")
+		if saved != fmt.Sprint(ranks, " ranks\n") || strings.Count(log, "saving\n") != 20 || strings.Count(log, "\nTERM") != ranks {
+			r.t.Errorf("saved %q, with the log\n%s", saved, log)
+		}
+	})
+}
+
+// Here the MPI library's launcher hears of no stop. When a job is stopped, it may hear of it too late.
+func TestRanksThatLeaveAtASIGTERMForSrunDoNotEndOneThatSaves(t *testing.T) {
+	onEachLibrary(t, func(r *rig, l library) {
+		id := l.submit(r, job.Spec{Launcher: "slurm", PPN: 2, Run: `
+			srun ./saver >log &
+			until [[ $(grep -c ready log) == $SLURM_NTASKS ]]; do sleep 0.05; done
+			kill $!; wait; cat saved`})
+		testkit.Says(r.t, r.logs(r.ends(id, "").ID), fmt.Sprint(2*l.nodes, " ranks\n"))
+	})
 }
 
 func TestStepsShareOutTheGPUs(t *testing.T) {

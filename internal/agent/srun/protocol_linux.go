@@ -43,6 +43,8 @@ type request struct {
 	EndWithin time.Duration
 	// NoWorld says that MPI's launcher has failed, so that no more stand-ins will come.
 	NoWorld bool
+	// AllExited says that no task of the step is left on any node.
+	AllExited bool
 }
 
 type eventKind int

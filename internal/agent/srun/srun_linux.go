@@ -234,6 +234,9 @@ func (l *launch) take(e event) error {
 
 func (l *launch) noteExit(e event) {
 	l.exitedTasks++
+	if l.exitedTasks == l.tasks {
+		l.askAll(request{AllExited: true})
+	}
 	if l.exitedTasks == 1 && l.wait > 0 {
 		time.AfterFunc(l.wait, func() { l.endTasks(fmt.Sprintf("first task exited %v ago", l.wait)) })
 	}

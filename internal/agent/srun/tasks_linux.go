@@ -36,15 +36,21 @@ type tasks struct {
 	ending  context.Context
 	end     context.CancelFunc
 	aborted atomic.Bool
-	// terminate passes SIGTERM on, once.
-	terminate func()
+	// terminate passes SIGTERM on, once, and sets terminated.
+	terminate  func()
+	terminated atomic.Bool
+	// stepOver ends when every node's tasks have exited, or srun is gone.
+	stepOver     context.Context
+	markStepOver context.CancelFunc
 }
 
 // runTasks is ebb-step.
 func (j Job) runTasks() (err error) {
 	t := &tasks{events: gob.NewEncoder(os.Stdout), started: make(chan struct{})}
 	t.ending, t.end = context.WithCancel(context.Background())
+	t.stepOver, t.markStepOver = context.WithCancel(context.Background())
 	t.terminate = sync.OnceFunc(func() {
+		t.terminated.Store(true)
 		t.end()
 		supervise.TerminateDescendants()
 	})
@@ -102,6 +108,7 @@ func (t *tasks) serve(requests *gob.Decoder) {
 		switch err := requests.Decode(&r); {
 		case err != nil:
 			t.end()
+			t.markStepOver()
 			t.processes.End(supervise.Ending{})
 			return
 		case r.Signal == syscall.SIGTERM:
@@ -111,6 +118,8 @@ func (t *tasks) serve(requests *gob.Decoder) {
 				<-t.started
 				t.processes.Signal(r.Signal)
 			}()
+		case r.AllExited:
+			t.markStepOver()
 		case r.NoWorld:
 			t.aborted.Store(true)
 			t.end()
@@ -165,8 +174,12 @@ func (t *tasks) start(local int, rank *standIn) {
 	}()
 	t.running.Go(func() {
 		code := <-exit
-		rank.dismiss()
 		t.send(event{Kind: exited, Task: number, Code: code, Aborted: code == node.CodeKilled && t.aborted.Load()})
+		if rank != nil && t.terminated.Load() {
+			// If the launcher saw this rank go, it would kill the others while they save their work.
+			<-t.stepOver.Done()
+		}
+		rank.dismiss()
 	})
 }
 

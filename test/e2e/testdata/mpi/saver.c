@@ -1,4 +1,4 @@
-/* On SIGTERM, rank 0 takes two seconds to save, which is longer than any launcher
+/* On SIGTERM, rank 0 takes four seconds to save, which is longer than any launcher
  * would wait. The others leave at once, and without MPI_Finalize. */
 #include <mpi.h>
 #include <signal.h>
@@ -27,7 +27,7 @@ int main(int argc, char **argv) {
     for (int step = 0; step < 20; step++) {
         puts("saving");
         fflush(stdout);
-        usleep(100000);
+        usleep(200000);
     }
     FILE *saved = fopen("saved", "w");
     return saved == NULL || fprintf(saved, "%d ranks\n", ranks) < 0 || fclose(saved) != 0;
