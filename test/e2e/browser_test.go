@@ -128,6 +128,11 @@ func (b tab) set(selector, value string) {
 // until waits for a condition in JavaScript.
 func (b tab) until(condition string) {
 	b.t.Helper()
+	defer func() {
+		if b.t.Failed() {
+			b.t.Logf("the page has %q", b.eval("document.body.innerText"))
+		}
+	}()
 	testkit.Eventually(b.t, condition, func() bool { return b.eval(condition) == "true" })
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheDashboardRunsExplainsAndCancelsJobs(t *testing.T) {
-	r := dev(t, "{projects: {cfd: {monthly_budget: 200}, vision: {}}}")
+	r := dev(t, "{projects: {flow: {monthly_budget: 200}, vision: {}}}")
 	b := openBrowser(t)
 	const markup = "<img src=x onerror=document.title=1>"
 	failed := r.submit(`{name: "` + markup + `", project: vision, run: "mkdir a; echo '` + markup + `' | tee 'a/<b>.txt'; exit 3", outputs: ['a/*.txt']}`)
@@ -33,7 +33,7 @@ func TestTheDashboardRunsExplainsAndCancelsJobs(t *testing.T) {
 	if said := b.shows("#draft", "cannot read your folders"); strings.Contains(said, "unknown field") {
 		t.Errorf("the first error has stayed: %s", said)
 	}
-	b.plan("name: wing-mesh\nproject: cfd\nsize: ND96asr_v4\nnodes: 2\nlauncher: each\nmax_cost: 40\nrun: |\n" +
+	b.plan("name: wing-mesh\nproject: flow\nsize: ND96asr_v4\nnodes: 2\nlauncher: each\nmax_cost: 40\nrun: |\n" +
 		`  echo 90 8192 >$EBBNODE_DEVICES/gpu-load; for i in 1 2 3; do echo "node $EBB_NODE_RANK, step $i, residual 1e-$i"; sleep 1; done; sleep 600`)
 	b.shows("#plan", "Worst case: $40.00", "2 × Standard_ND96asr_v4")
 	b.fits("submit")
@@ -50,7 +50,8 @@ func TestTheDashboardRunsExplainsAndCancelsJobs(t *testing.T) {
 	b.shows("#billing", "wing-mesh", "2 × Standard_ND96asr_v4")
 	b.shows("#jobs", "wing-mesh", "vision")
 	b.fits("jobs")
-	b.types("#search", "CF")
+	// The search also looks in ids, which are random but never have a w.
+	b.types("#search", "LOW")
 	b.until("document.querySelectorAll('#jobs a').length === 1 && document.activeElement.id === 'search'")
 	b.click("#jobs a")
 	b.click("#cancel")
@@ -58,7 +59,7 @@ func TestTheDashboardRunsExplainsAndCancelsJobs(t *testing.T) {
 	b.until("document.getElementById('cancel').hidden")
 
 	b.click("nav a[href='#/spend']")
-	b.shows("#spend", "Project cfd", "of $200.00 is left", "vision", "Day", "Not counted")
+	b.shows("#spend", "Project flow", "of $200.00 is left", "vision", "Day", "Not counted")
 	b.fits("spend")
 	b.set("#month", b.eval("document.getElementById('month').options[1].value"))
 	b.shows("#spend", "No job of this month")
