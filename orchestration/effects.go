@@ -99,7 +99,7 @@ func (s *jobSteps) perform(ctx context.Context, effect lifecycle.Effect) (result
 	case lifecycle.WakeChildren:
 		result.Err = s.wakeChildren(ctx)
 	case lifecycle.CallWebhook:
-		result.Err = s.callWebhook(ctx, e.Name)
+		result.Err = s.callWebhook(ctx, e)
 	case lifecycle.WarnWebhook:
 		result.Err = s.warnWebhook(ctx, e)
 	case lifecycle.AlertStuck:

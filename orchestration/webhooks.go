@@ -10,9 +10,15 @@ import (
 	"github.com/ebb/ebb/orchestration/internal/view"
 )
 
-func (s *jobSteps) callWebhook(ctx context.Context, name string) error {
-	j := view.Job(s.Job, s.engine.world.Now())
-	return s.post(ctx, name, s.ID, map[string]any{"type": "job.finished", "timestamp": j.FinishedAt, "data": map[string]any{
+func (s *jobSteps) callWebhook(ctx context.Context, e lifecycle.CallWebhook) error {
+	world := s.engine.world
+	if !e.Deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = world.Clock.WithDeadline(ctx, e.Deadline)
+		defer cancel()
+	}
+	j := view.Job(s.Job, world.Now())
+	return s.post(ctx, e.Name, s.ID, map[string]any{"type": "job.finished", "timestamp": j.FinishedAt, "data": map[string]any{
 		"id": j.ID, "name": j.Name, "project": j.Spec.Project, "state": j.State, "reason": j.Reason, "message": j.Message,
 		"exit_code": j.ExitCode, "cost_usd": j.CostUSD, "released": j.Released,
 	}})

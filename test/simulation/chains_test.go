@@ -48,6 +48,21 @@ func TestADeadWebhookDelaysNoTeardownAndIsGivenUp(t *testing.T) {
 	s.checks.notices[id] = 1 // the checker knows only webhooks that come back
 }
 
+func TestAStepThatStallsPastAHoldLeavesTheWebhookUntilTheNodesAreGone(t *testing.T) {
+	s := tell(t, func(c *config.Config) { c.Webhooks = map[string]config.Webhook{"team": {}} })
+	id := s.submit("run: 5 3, notify: team, hold_on_failure: 2m")
+	holdIsOver := func() bool { return s.checks.view(id).HeldUntil.IsZero() }
+	// The step that begins the hold looks for the job's children before it calls the webhook.
+	s.stalls = map[string]func() bool{"list after-" + id: holdIsOver}
+
+	s.until(id, final)
+	s.await("the hold ends", holdIsOver)
+	s.await("the job is announced", func() bool { return s.checks.notices[id] > 0 })
+
+	s.expect(len(s.stalls) == 0, "no step stalled")
+	s.expect(s.checks.view(id).Released, "the job was announced before its nodes were gone")
+}
+
 func TestTenThousandIndexesAreOneLaunchAndACompactRow(t *testing.T) {
 	s := tell(t, nil)
 	s.cloud.indexFails = func(index int) bool { return index%2 == 1 }

@@ -60,6 +60,8 @@ type world struct {
 	down map[string]bool
 	// intercept may fail a call by its name, before it takes effect.
 	intercept func(name string) error
+	// stalls holds up the next call of each name, until the function reports true.
+	stalls map[string]func() bool
 
 	queueMaySleep bool
 
@@ -251,6 +253,12 @@ func (w *world) call(ctx context.Context, service, name string, writes bool, eff
 	w.calls[name]++
 	if w.chance(w.chaos.stall) {
 		a.sleep(w.upTo(3 * time.Minute))
+	}
+	if isOver := w.stalls[name]; isOver != nil {
+		delete(w.stalls, name)
+		for !isOver() {
+			a.sleep(time.Second)
+		}
 	}
 	a.sleep(w.upTo(40 * time.Millisecond))
 	fmt.Fprint(w.trace, w.now.UnixNano(), name)

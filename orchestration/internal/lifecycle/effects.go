@@ -129,7 +129,12 @@ type (
 	// WakeChildren has the jobs that run after this one look at it again.
 	WakeChildren struct{ noResult }
 	// CallWebhook announces the job's outcome.
-	CallWebhook struct{ Name string }
+	CallWebhook struct {
+		Name string
+		// Deadline is when the teardown of nodes that are warm or held is due. The call must be
+		// over by then, however long ago it was decided. It is zero if no nodes are kept.
+		Deadline time.Time
+	}
 	// WarnWebhook posts that the job nears a limit.
 	WarnWebhook struct{ Name, Text string }
 	// AlertStuck logs the line for which operators have an alert.

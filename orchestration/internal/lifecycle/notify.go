@@ -27,7 +27,11 @@ func (d *Decision) notifyIfIdle() {
 	if d.isIdle() && !d.now.Before(d.Notice.At) {
 		d.Notice.Tries++
 		d.Notice.At = d.now.Add(min(d.Poll()<<d.Notice.Tries, time.Hour))
-		d.do(CallWebhook{Name: d.Spec.Notify})
+		call := CallWebhook{Name: d.Spec.Notify}
+		if d.In(rows.Warm, rows.Holding) {
+			call.Deadline = d.Open().KeepUntil
+		}
+		d.do(call)
 	}
 }
 
