@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -70,9 +71,14 @@ func TestTextArrivesUnchangedOnEveryRank(t *testing.T) {
 	}
 }
 
+// Open MPI starts a remote shell, and then both set the shell's process group. Where the shell
+// is the quicker, Open MPI prints this warning and goes on. No setting turns it off.
+var lostRaceForProcessGroup = regexp.MustCompile(`(?m)^\[\w+:\d+\] plm:rsh: Warning: setpgid\(\d+,\d+\) failed in parent with errno=Permission denied\(13\)\n`)
+
 func TestAScriptOnTheHeadNodeCanStartMPIItself(t *testing.T) {
 	needMPI(t)
 	out, _ := dev(t, "").ebb(0, "{nodes: 2, ppn: 1, run: 'echo $EBB_HOSTS $EBB_HEAD; $EBB_MPIRUN hostname | sort'}", "run", "-")
+	out = lostRaceForProcessGroup.ReplaceAllString(out, "")
 	if want := "127.0.0.3,127.0.0.2 127.0.0.3\nnode0\nnode1\n"; out != want {
 		t.Errorf("got %q, want %q", out, want)
 	}
