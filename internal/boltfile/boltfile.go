@@ -1,171 +1,121 @@
 // Package boltfile opens the database files of a local stack.
+//
+// A commit of bbolt needs two syncs, and rewrites every page above a changed key. So a write
+// first goes to a journal beside the database, which takes one sync, and is then read from
+// memory. When the journal is full, and at every start, all that it holds is folded into the
+// database in one commit.
 package boltfile
 
 import (
-	"cmp"
+	"crypto/rand"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/ebb/ebb/internal/diskfull"
 )
 
-// Meta is the bucket that holds the file's format. Its name is no valid key of
-// a partition or a queue.
-var Meta = []byte("$meta")
+// saltKey names the salt of those records in the journal that the database does not have yet.
+var saltKey = []byte("journal")
 
-const (
-	// laterPause is how long WriteLater waits for another writer's commit, before it makes its own.
-	laterPause = 20 * time.Millisecond
-	// retryPause is how long WriteLater waits after a failed commit.
-	retryPause = 2 * time.Second
-	// lockWait gives a process that is just ending the time to free the file.
-	lockWait = 2 * time.Second
-)
-
-// Two syncs cost more than many changes do. So once a commit has had a crowd of writers, the next
-// one waits a moment for more of them. A few writers, who would only lose by that, never wait.
-const (
-	crowd      = 8
-	crowdPause = time.Millisecond
-)
-
-// pageSize has room for two rows of jobs, which is the least that bbolt puts in a page. It applies to new
-// files, since a file records its own.
-const pageSize = 8 << 10
-
-// File is a database whose writers share their syncs.
+// File is a database and its journal. It has buckets, in which keys are kept in order.
 type File struct {
-	*bolt.DB
-	// turn is held by the writer that commits for all.
-	turn chan struct{}
-	// crowded says whether the last commit had a crowd. It belongs to the holder of turn.
-	crowded bool
-
-	mu sync.Mutex
-	// waiting has the changes for the next commit, in the order of their arrival.
-	waiting []*write
-
+	db *bolt.DB
 	// dir is the file's folder, which is named when its disk is full.
 	dir string
+
+	// turn is held by the writer that commits for all. Only that writer may use journal and crowded, or change recent.
+	turn    chan struct{}
+	journal *journal
+	// crowded says whether the last commit had a crowd of writers.
+	crowded bool
+
+	recentMu sync.RWMutex
+	// recent has the changes that are in the journal, and not yet in the database.
+	recent changes
+
+	waitingMu sync.Mutex
+	// waiting has the writes for the next commit, in the order of their arrival.
+	waiting []*write
+
 	// closed ends the retries of WriteLater.
 	closed    chan struct{}
 	closeOnce sync.Once
 }
 
-// write is one change. Its err may be read once done is closed.
-type write struct {
-	change func(*bolt.Tx) error
-	err    error
-	done   chan struct{}
-}
-
-// Write returns once the change is on disk. Changes that arrive during a commit
-// go into the next one together, so one that fails must have changed nothing.
-// bbolt's own Batch would make a lone writer wait for company.
-func (f *File) Write(change func(*bolt.Tx) error) error {
-	return f.await(f.add(change))
-}
-
-// StartWrite is Write in two halves. The change comes before any that is written after this
-// call, and is on disk once await has returned without an error.
-func (f *File) StartWrite(change func(*bolt.Tx) error) (await func() error) {
-	w := f.add(change)
-	return func() error { return f.await(w) }
-}
-
-// WriteLater has the change go with the next commit, or soon in one of its own,
-// and calls after once it is on disk. A change that fails is tried again until the
-// file is closed, and is lost only then.
-func (f *File) WriteLater(change func(*bolt.Tx) error, after func()) {
-	w := f.add(change)
-	go func() {
-		select {
-		case <-w.done:
-		case <-time.After(laterPause):
-		}
-		for err := f.await(w); err != nil; err = f.Write(change) {
-			select {
-			case <-f.closed:
-				return
-			case <-time.After(retryPause):
-			}
-		}
-		after()
-	}()
-}
-
-// Close commits what waits, and frees the file for another process.
-func (f *File) Close() error {
-	f.closeOnce.Do(func() { close(f.closed) })
-	f.turn <- struct{}{}
-	f.commit()
-	return f.DB.Close()
-}
-
-func (f *File) add(change func(*bolt.Tx) error) *write {
-	w := &write{change: change, done: make(chan struct{})}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.waiting = append(f.waiting, w)
-	return w
-}
-
-// await waits until another writer has committed w, or else takes the turn and commits it.
-func (f *File) await(w *write) error {
-	// A writer that is done must not take the turn, as the second select might have it do.
-	select {
-	case <-w.done:
-		return w.err
-	default:
+// Open opens or makes a file of the given format, for this process alone. A file that has one
+// of the earlier formats is read in the same way, and is given the new format.
+func Open(path, format string, earlier ...string) (*File, error) {
+	collectLessOften()
+	db, err := Claim(path, format, earlier...)
+	if err != nil {
+		return nil, err
 	}
-	select {
-	case <-w.done:
-	case f.turn <- struct{}{}:
-		f.commit()
+	f := &File{db: db, dir: filepath.Dir(path), turn: make(chan struct{}, 1), closed: make(chan struct{})}
+	if err := f.catchUp(path + journalSuffix); err != nil {
+		return nil, errors.Join(diskfull.Explain(f.dir, err), db.Close())
 	}
-	return w.err
+	return f, nil
 }
 
-// commit writes all the changes that wait, and tells their writers. The caller holds the turn,
-// which commit gives back only after that.
-func (f *File) commit() {
-	defer func() { <-f.turn }()
-	if f.crowded {
-		time.Sleep(crowdPause)
-	}
-	runtime.Gosched() // Other writers may be about to arrive.
-	f.mu.Lock()
-	batch := f.waiting
-	f.waiting = nil
-	f.mu.Unlock()
-	f.crowded = len(batch) >= crowd
-	if len(batch) == 0 {
-		return
-	}
-	err := errors.New("the commit was cut short by a panic")
-	defer func() {
-		for _, w := range batch {
-			w.err = cmp.Or(err, w.err)
-			close(w.done)
-		}
-	}()
-	err = f.Update(func(tx *bolt.Tx) error {
-		for _, w := range batch {
-			w.err = w.change(tx)
-		}
+// catchUp opens the journal, and gives the database what the last process left there.
+func (f *File) catchUp(journalPath string) error {
+	var salt string
+	err := f.db.View(func(tx *bolt.Tx) error {
+		salt = string(tx.Bucket([]byte(Meta)).Get(saltKey))
 		return nil
 	})
-	err = diskfull.Explain(f.dir, err)
+	if err != nil {
+		return err
+	}
+	if f.recent, err = readJournal(journalPath, salt); err != nil {
+		return err
+	}
+	if f.journal, err = openJournal(journalPath); err != nil {
+		return err
+	}
+	if err := f.fold(); err != nil {
+		return errors.Join(err, f.journal.close())
+	}
+	return nil
+}
+
+// fold moves the recent changes into the database. The same commit stores a new salt, which makes
+// all the journal's records void. So wherever a crash comes, each change counts exactly once.
+func (f *File) fold() error {
+	salt := rand.Text()
+	err := f.db.Update(func(tx *bolt.Tx) error {
+		if err := f.recent.writeTo(tx); err != nil {
+			return err
+		}
+		return tx.Bucket([]byte(Meta)).Put(saltKey, []byte(salt))
+	})
+	if err != nil {
+		return err
+	}
+	f.journal.restart(salt)
+	f.recentMu.Lock()
+	defer f.recentMu.Unlock()
+	f.recent = changes{}
+	return nil
+}
+
+// Close commits what waits, and frees the file for another process. It leaves the journal as it is,
+// so a start after Close is the same as a start after a crash.
+func (f *File) Close() error {
+	var err error
+	f.closeOnce.Do(func() {
+		close(f.closed)
+		f.turn <- struct{}{}
+		defer func() { <-f.turn }()
+		f.commit()
+		err = errors.Join(f.journal.close(), f.db.Close())
+	})
+	return err
 }
 
 // collectLessOften suits the garbage collector to a database that is mapped. The data is outside
@@ -174,41 +124,4 @@ func collectLessOften() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400)
 	}
-}
-
-// Open opens or makes a file of the given format, for this process alone.
-func Open(path, format string) (*File, error) {
-	collectLessOften()
-	dir := filepath.Dir(path)
-	_, err := os.Stat(path)
-	isNew := errors.Is(err, fs.ErrNotExist)
-	db, err := bolt.Open(path, 0o600, &bolt.Options{
-		Timeout: lockWait, PageSize: pageSize, NoStatistics: true,
-		// The list of free pages is then rebuilt on opening, and not written by each commit.
-		NoFreelistSync: true, FreelistType: bolt.FreelistMapType,
-	})
-	err = diskfull.Explain(dir, err)
-	if isNew && diskfull.Is(err) {
-		// bbolt would refuse the half-written file for good.
-		return nil, errors.Join(err, os.RemoveAll(path))
-	}
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is in use by another ebb; stop it, or choose another --dir", path)
-	} else if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", path, err)
-	}
-	err = db.Update(func(tx *bolt.Tx) error {
-		meta, err := tx.CreateBucketIfNotExists(Meta)
-		if err != nil {
-			return err
-		}
-		if found := meta.Get([]byte("format")); found != nil && string(found) != format {
-			return fmt.Errorf("%s has format %q, and this release reads %q; use a newer ebb", path, found, format)
-		}
-		return meta.Put([]byte("format"), []byte(format))
-	})
-	if err != nil {
-		return nil, errors.Join(diskfull.Explain(dir, err), db.Close())
-	}
-	return &File{DB: db, turn: make(chan struct{}, 1), dir: dir, closed: make(chan struct{})}, nil
 }

@@ -4,8 +4,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/ebb/ebb/internal/testkit"
 )
 
@@ -21,9 +19,9 @@ func TestAFullDiskIsNamedAndDoesNoLastingHarm(t *testing.T) {
 		f, err := Open(path, "test 1")
 		testkit.Check(t, err)
 		defer f.Close()
-		// The small value fits the file as it is, and the large one makes it grow.
-		for _, size := range []int{1, 1 << 20} {
-			put := func(tx *bolt.Tx) error { return tx.Bucket(Meta).Put([]byte("key"), make([]byte, size)) }
+		// The small value fits the journal as it is, and the large one makes it grow. The last write starts with a fold.
+		for _, size := range []int{1, journalSize, 1} {
+			put := func(tx Tx) error { return tx.Put("b", "key", make([]byte, size)) }
 			disk.Fill(t)
 			testkit.Says(t, f.Write(put), full)
 			disk.Free(t)
@@ -42,5 +40,38 @@ func TestAFileThatWasOnlyHalfMadeIsNotLeftBehind(t *testing.T) {
 		f, err := Open(path, "test 1")
 		testkit.Check(t, err)
 		testkit.Check(t, f.Close())
+	})
+}
+
+func TestAWriteThatTheDiskCutShortIsNeverSeen(t *testing.T) {
+	testkit.WithDisk(t, func(disk testkit.Disk) {
+		s := newSubject(t)
+		s.put("before", "kept")
+		disk.LimitFiles(t, 4096)
+		testkit.Says(t, s.Write(func(tx Tx) error { return tx.Put("b", "cut", make([]byte, 8192)) }), "is full")
+		s.holds("before=kept")
+
+		disk.Free(t)
+		s.put("later", "kept")
+		s.reopen()
+		s.holds("before=kept later=kept")
+	})
+}
+
+func TestAFoldThatFailsLosesNothing(t *testing.T) {
+	testkit.WithDisk(t, func(disk testkit.Disk) {
+		s := newSubject(t)
+		s.put("before", "kept")
+		s.fillJournal()
+		disk.Fill(t)
+		testkit.Says(t, s.Write(func(tx Tx) error { return tx.Put("b", "refused", []byte("lost")) }), "is full")
+		s.holds("before=kept")
+
+		testkit.Check(t, s.Close())
+		_, err := Open(s.path, "test 1")
+		testkit.Says(t, err, "is full")
+		disk.Free(t)
+		s.open()
+		s.holds("before=kept")
 	})
 }

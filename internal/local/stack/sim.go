@@ -37,7 +37,7 @@ func (s *Stack) startSim(port int) error {
 		return errors.New("simulated nodes need Linux: on Windows, run ebb in WSL 2; on macOS, in a Linux VM or container")
 	}
 	// A second simulator in this folder would wipe the first one's nodes.
-	lock, err := boltfile.Open(s.path("azure.db"), "azure 1")
+	lock, err := boltfile.Claim(s.path("azure.db"), "azure 1")
 	if err != nil {
 		return err
 	}

@@ -1,21 +1,16 @@
-// Package embedded is a broker in one local file, with Service Bus's names and
+// Package embedded is a broker in a local database, with Service Bus's names and
 // its peek-lock delivery. Messages are handed out from memory, and the file is read
 // only at a start. So locks end with the process.
 package embedded
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/ebb/ebb/internal/boltfile"
-	"github.com/ebb/ebb/internal/diskfull"
 	"github.com/ebb/ebb/internal/queue"
 )
 
@@ -48,25 +43,25 @@ func (m message) due() time.Time { return time.Unix(0, int64(binary.BigEndian.Ui
 
 // Open opens or makes the file.
 func Open(path string) (*Broker, error) {
-	db, err := boltfile.Open(path, "queue 1")
+	db, err := boltfile.Open(path, "queue 2", "queue 1")
 	if err != nil {
 		return nil, err
 	}
 	b := &Broker{db: db}
-	if err := db.Update(b.load); err != nil {
-		return nil, errors.Join(diskfull.Explain(filepath.Dir(path), err), db.Close())
+	if err := db.Write(b.load); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
 	return b, nil
 }
 
-func (b *Broker) load(tx *bolt.Tx) error {
-	b.serial.Store(tx.Bucket(boltfile.Meta).Sequence())
-	return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
-		if bytes.Equal(name, boltfile.Meta) {
-			return nil
+func (b *Broker) load(tx boltfile.Tx) error {
+	b.serial.Store(tx.Sequence(boltfile.Meta))
+	for _, name := range tx.Buckets() {
+		if err := b.line(name).load(tx); err != nil {
+			return err
 		}
-		return b.line(string(name)).load(tx, bucket)
-	})
+	}
+	return nil
 }
 
 // Close frees the file for another process.
@@ -76,6 +71,6 @@ func (b *Broker) Close() error { return b.db.Close() }
 func (b *Broker) Queue(name string) queue.Queue { return b.line(name) }
 
 func (b *Broker) line(name string) *line {
-	l, _ := b.lines.LoadOrStore(name, &line{broker: b, name: []byte(name), changed: make(chan struct{})})
+	l, _ := b.lines.LoadOrStore(name, &line{broker: b, name: name, changed: make(chan struct{})})
 	return l.(*line)
 }

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"os"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -82,5 +83,25 @@ func TestAMessageThatIsCompletedWhileItIsSentDoesNotComeBack(t *testing.T) {
 	defer b.Close()
 	if left := b.line("q").waiting; len(left) > 0 {
 		t.Errorf("%d messages came back", len(left))
+	}
+}
+
+// The fixture's database has three messages. Its journal completes one, gives one up and adds one, and has most of its padding cut off.
+func TestFilesOfFormat2OpenWhole(t *testing.T) {
+	dir := t.TempDir()
+	testkit.Check(t, os.CopyFS(dir, os.DirFS("testdata/v2")))
+	b, err := Open(filepath.Join(dir, "queue.db"))
+	testkit.Check(t, err)
+	defer b.Close()
+	testkit.Check(t, b.Queue("q").Send(t.Context(), []byte("today"), time.Time{}))
+
+	for name, want := range map[string]string{"q": "3=folded 4=added 5=today ", "q/$deadletterqueue": "2=dead "} {
+		var got string
+		for _, m := range b.line(name).waiting {
+			got += m.ID + "=" + string(m.Body) + " "
+		}
+		if got != want {
+			t.Errorf("%s has %q, want %q", name, got, want)
+		}
 	}
 }

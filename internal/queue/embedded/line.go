@@ -2,14 +2,11 @@ package embedded
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/ebb/ebb/internal/boltfile"
 	"github.com/ebb/ebb/internal/queue"
@@ -22,7 +19,7 @@ const longestWait = time.Minute
 // line is one queue.
 type line struct {
 	broker *Broker
-	name   []byte
+	name   string
 
 	mu sync.Mutex
 	// waiting has the messages that no receiver holds, in the order of their keys.
@@ -44,8 +41,9 @@ func (l *line) Send(_ context.Context, body []byte, at time.Time) error {
 	m := message{key: keyOf(at, serial), ID: strconv.FormatUint(serial, 10), Body: bytes.Clone(body), Enqueued: now}
 
 	// The write takes its place first, so that the message's settlement cannot come before it.
-	awaitWrite := l.broker.db.StartWrite(func(tx *bolt.Tx) error {
-		return cmp.Or(l.store(tx, m), tx.Bucket(boltfile.Meta).SetSequence(l.broker.serial.Load()))
+	awaitWrite := l.broker.db.StartWrite(func(tx boltfile.Tx) error {
+		tx.RaiseSequence(boltfile.Meta, serial)
+		return l.store(tx, m)
 	})
 	l.offer(m)
 	err := awaitWrite()
@@ -118,7 +116,10 @@ func (l *line) deliver(m message) queue.Delivery {
 	m.Count++
 	db := l.broker.db
 	move := func(to *line) error {
-		change := func(tx *bolt.Tx) error { return cmp.Or(l.erase(tx, m), to.store(tx, m)) }
+		change := func(tx boltfile.Tx) error {
+			l.erase(tx, m)
+			return to.store(tx, m)
+		}
 		if err := db.Write(change); err != nil {
 			db.WriteLater(change, func() { to.offer(m) })
 			return err
@@ -130,25 +131,26 @@ func (l *line) deliver(m message) queue.Delivery {
 		ID: m.ID, Body: m.Body, Enqueued: m.Enqueued, Count: m.Count,
 		// If the process ends before this write, the message comes again, as any may.
 		Complete: func(context.Context) error {
-			db.WriteLater(func(tx *bolt.Tx) error { return l.erase(tx, m) }, func() {})
+			db.WriteLater(func(tx boltfile.Tx) error {
+				l.erase(tx, m)
+				return nil
+			}, func() {})
 			return nil
 		},
-		DeadLetter: func(context.Context) error { return move(l.broker.line(string(l.name) + queue.DeadLetterSuffix)) },
+		DeadLetter: func(context.Context) error { return move(l.broker.line(l.name + queue.DeadLetterSuffix)) },
 		Abandon:    func(context.Context) error { return move(l) },
 	}
 }
 
 // load reads the queue's messages. It counts a delivery for each that is due, since the last
 // process may have had it in hand. That spares every delivery a write of its own.
-func (l *line) load(tx *bolt.Tx, bucket *bolt.Bucket) error {
-	err := bucket.ForEach(func(key, value []byte) error {
-		m := message{key: bytes.Clone(key)}
-		err := quickjson.Unmarshal(value, &m)
+func (l *line) load(tx boltfile.Tx) error {
+	for key, value := range tx.After(l.name, "") {
+		m := message{key: []byte(key)}
+		if err := quickjson.Unmarshal(value, &m); err != nil {
+			return err
+		}
 		l.waiting = append(l.waiting, m)
-		return err
-	})
-	if err != nil {
-		return err
 	}
 	for i, m := range l.waiting {
 		if m.due().After(time.Now()) {
@@ -162,22 +164,12 @@ func (l *line) load(tx *bolt.Tx, bucket *bolt.Bucket) error {
 	return nil
 }
 
-func (l *line) store(tx *bolt.Tx, m message) error {
-	bucket, err := tx.CreateBucketIfNotExists(l.name)
-	if err != nil {
-		return err
-	}
+func (l *line) store(tx boltfile.Tx, m message) error {
 	value, err := quickjson.Marshal(m)
 	if err != nil {
 		return err
 	}
-	return bucket.Put(m.key, value)
+	return tx.Put(l.name, string(m.key), value)
 }
 
-func (l *line) erase(tx *bolt.Tx, m message) error {
-	bucket, err := tx.CreateBucketIfNotExists(l.name)
-	if err != nil {
-		return err
-	}
-	return bucket.Delete(m.key)
-}
+func (l *line) erase(tx boltfile.Tx, m message) { tx.Delete(l.name, string(m.key)) }

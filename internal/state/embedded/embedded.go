@@ -1,4 +1,4 @@
-// Package embedded keeps rows in one local file, synced on every write.
+// Package embedded keeps rows in a local database, synced on every write.
 package embedded
 
 import (
@@ -6,8 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/ebb/ebb/internal/boltfile"
 	"github.com/ebb/ebb/internal/state"
@@ -21,7 +19,7 @@ type Store struct{ db *boltfile.File }
 
 // Open opens or makes the file.
 func Open(path string) (*Store, error) {
-	db, err := boltfile.Open(path, "state 1")
+	db, err := boltfile.Open(path, "state 2", "state 1")
 	if err != nil {
 		return nil, err
 	}
@@ -31,8 +29,8 @@ func Open(path string) (*Store, error) {
 // Close frees the file for another process.
 func (s *Store) Close() error { return s.db.Close() }
 
-func rowOf(partition string, key, value []byte) state.Row {
-	return state.Row{Partition: partition, Key: string(key), ETag: string(value[:etagLength]), Data: bytes.Clone(value[etagLength:])}
+func rowOf(partition, key string, value []byte) state.Row {
+	return state.Row{Partition: partition, Key: key, ETag: string(value[:etagLength]), Data: bytes.Clone(value[etagLength:])}
 }
 
 // Get implements state.Store.
@@ -40,14 +38,13 @@ func (s *Store) Get(_ context.Context, partition, key string) (row state.Row, er
 	if err := state.CheckKeys(partition, key); err != nil {
 		return row, err
 	}
-	err = s.db.View(func(tx *bolt.Tx) error {
-		if b := tx.Bucket([]byte(partition)); b != nil {
-			if value := b.Get([]byte(key)); value != nil {
-				row = rowOf(partition, []byte(key), value)
-				return nil
-			}
+	err = s.db.Read(func(v boltfile.View) error {
+		value := v.Get(partition, key)
+		if len(value) == 0 {
+			return state.ErrNotFound
 		}
-		return state.ErrNotFound
+		row = rowOf(partition, key, value)
+		return nil
 	})
 	return row, err
 }
@@ -57,22 +54,19 @@ func (s *Store) Put(_ context.Context, row state.Row) (etag string, err error) {
 	if err := row.Check(); err != nil {
 		return "", err
 	}
-	err = s.db.Write(func(tx *bolt.Tx) error {
-		b, err := tx.CreateBucketIfNotExists([]byte(row.Partition))
-		if err != nil {
-			return err
-		}
-		old := b.Get([]byte(row.Key))
+	err = s.db.Write(func(tx boltfile.Tx) error {
+		old := tx.Get(row.Partition, row.Key)
 		oldETag := string(old[:min(len(old), etagLength)]) // It is empty if there is no row.
 		if oldETag != row.ETag {
 			return state.ErrConflict
 		}
-		version, err := b.NextSequence()
-		if err != nil {
+		version := tx.Sequence(row.Partition) + 1
+		etag = fmt.Sprintf("%0*x", etagLength, version)
+		if err := tx.Put(row.Partition, row.Key, slices.Concat([]byte(etag), row.Data)); err != nil {
 			return err
 		}
-		etag = fmt.Sprintf("%0*x", etagLength, version)
-		return b.Put([]byte(row.Key), slices.Concat([]byte(etag), row.Data))
+		tx.RaiseSequence(row.Partition, version)
+		return nil
 	})
 	if err != nil {
 		return "", err
@@ -85,10 +79,8 @@ func (s *Store) Delete(_ context.Context, partition, key string) error {
 	if err := state.CheckKeys(partition, key); err != nil {
 		return err
 	}
-	return s.db.Write(func(tx *bolt.Tx) error {
-		if b := tx.Bucket([]byte(partition)); b != nil {
-			return b.Delete([]byte(key))
-		}
+	return s.db.Write(func(tx boltfile.Tx) error {
+		tx.Delete(partition, key)
 		return nil
 	})
 }
@@ -98,14 +90,12 @@ func (s *Store) List(_ context.Context, partition, after string, limit int) (row
 	if err := state.CheckList(partition, after); err != nil {
 		return nil, err
 	}
-	err = s.db.View(func(tx *bolt.Tx) error {
-		b := tx.Bucket([]byte(partition))
-		if b == nil {
-			return nil
-		}
-		c := b.Cursor()
-		for k, v := c.Seek([]byte(after + "\x00")); k != nil && (limit == 0 || len(rows) < limit); k, v = c.Next() {
-			rows = append(rows, rowOf(partition, k, v))
+	err = s.db.Read(func(v boltfile.View) error {
+		for key, value := range v.After(partition, after) {
+			rows = append(rows, rowOf(partition, key, value))
+			if len(rows) == limit {
+				break
+			}
 		}
 		return nil
 	})
