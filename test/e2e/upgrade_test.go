@@ -25,7 +25,8 @@ func TestJobsThatAnEarlierReleaseLaunchedFinishAfterAnUpgrade(t *testing.T) {
 	}
 	p := newPair(t)
 	p.kill()
-	p.binary = filepath.Join(source, "ebb")
+	// That release needs a folder of its own, since it cannot read one that today's has made.
+	p.binary, p.devDir = filepath.Join(source, "ebb"), t.TempDir()
 	p.startDev()
 
 	const run = "mounts: [data], run: 'echo before; " + awaitsGo + "; echo after; echo result >out'"
