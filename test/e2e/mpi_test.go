@@ -217,6 +217,25 @@ func TestARankThatCrashesEarlyEndsMPICHsOthers(t *testing.T) {
 	testkit.Says(t, r.logs(r.ends(id, job.ReasonExitCode).ID), "rank 1 on node 1 exited with code 139")
 }
 
+// MPICH ends only the ranks of daemons that have connected by then. Here, the second node's
+// daemon starts only once MPICH has dealt with the crash.
+func TestACrashAlsoEndsMPICHsRanksOnANodeThatIsLate(t *testing.T) {
+	needMPI(t)
+	r := dev(t, "")
+	id := libraries[2].submit(r, job.Spec{PPN: 1, Run: `
+		cat >late <<-END
+			#!/bin/bash
+			[[ "\$*" == *"--proxy-id 1"* ]] && until grep -q 'BAD TERMINATION' log; do sleep 0.05; done
+			exec $HYDRA_LAUNCHER_EXEC "\$@"
+		END
+		chmod +x late
+		crash() { HYDRA_LAUNCHER_EXEC=$PWD/late $EBB_MPIRUN "$@" >log 2>&1; echo "code $?"; cat log; }
+		crash bash -c '[[ $PMI_RANK == 1 ]] || kill -SEGV $$; sleep 3600'
+		$EBB_MPIRUN -disable-auto-cleanup bash -c '[[ $PMI_RANK == 1 ]] || kill -SEGV $$; echo "rank 1 goes on"' || true`})
+	testkit.Says(t, r.logs(r.ends(id, "").ID), "code 139", "rank 0 on node 0 exited with code 139",
+		"rank 1 on node 1 does not start, because another rank has crashed", "rank 1 goes on")
+}
+
 // Open MPI 5 cannot span simulated nodes, but it says how it would.
 func TestOpenMPI5TakesTheAgentsForItsRemoteShell(t *testing.T) {
 	needMPI(t)

@@ -64,7 +64,7 @@ func (l *launch) prepare(args []string) error {
 		launcher = behindScript(launcher)
 	}
 	line := l.lineFor(library, args, filepath.Join(string(l.folder), rankName), os.Getenv)
-	orders := orders{Bind: line.ebbBinds, Grace: l.Grace, Limits: OwnLimits(), Path: line.path}
+	orders := orders{Bind: line.ebbBinds, Grace: l.Grace, Limits: OwnLimits(), Path: line.path, ReportCrash: line.endsAtCrash}
 	if line.inCallersDir {
 		orders.Dir, _ = os.Getwd() // with none, the library has its way
 	}

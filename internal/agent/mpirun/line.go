@@ -19,6 +19,8 @@ type line struct {
 	ebbBinds bool
 	// inCallersDir is true unless the user says where the ranks start.
 	inCallersDir bool
+	// endsAtCrash is true where MPICH is to end all ranks once one has crashed.
+	endsAtCrash bool
 	// path has the folders in which the user says to look for the programs.
 	path []string
 }
@@ -34,6 +36,7 @@ func (j Job) lineFor(l library, args []string, wrapper string, getenv func(strin
 		c = hydraSyntax.parse(withoutHostFile(args, getenv("EBB_HOSTFILE")))
 		completed = j.hydraLine(l, c, wrapper, getenv)
 	}
+	completed.endsAtCrash = l == mpich && !c.has("disable-auto-cleanup")
 	completed.inCallersDir = !c.namesDir()
 	completed.path = filepath.SplitList(strings.Join(c.values("path", "gpath"), ":"))
 	return completed

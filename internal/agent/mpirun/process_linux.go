@@ -3,6 +3,7 @@ package mpirun
 import (
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -47,13 +48,16 @@ func AdoptLimits(limits map[int]uint64) {
 	}
 }
 
-// dieAlike ends this process by the signal that the code stands for, if that is one of a
-// crash. MPICH would take a mere exit code for an orderly end, and leave the other ranks
-// waiting. A shell sends the signal, because Go's runtime would catch it.
+// isCrash reports whether an exit code stands for the signal of a crash.
+func isCrash(exitCode int) bool {
+	crashes := []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGABRT, syscall.SIGKILL}
+	return slices.Contains(crashes, syscall.Signal(exitCode-node.BySignal))
+}
+
+// dieAlike ends this process by the signal that the code stands for. MPICH would take a mere
+// exit code for an orderly end, and leave the other ranks waiting. A shell sends the signal,
+// because Go's runtime would catch it.
 func dieAlike(exitCode int) {
-	switch sig := syscall.Signal(exitCode - node.BySignal); sig {
-	case syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGABRT, syscall.SIGKILL:
-		script := fmt.Sprintf("ulimit -c 0; kill -%d $$", sig)
-		_ = syscall.Exec("/bin/sh", []string{"sh", "-c", script}, nil) // with no shell, the code has to do
-	}
+	script := fmt.Sprintf("ulimit -c 0; kill -%d $$", exitCode-node.BySignal)
+	_ = syscall.Exec("/bin/sh", []string{"sh", "-c", script}, nil) // with no shell, the code has to do
 }

@@ -13,6 +13,7 @@ var signalsForRanks = []os.Signal{syscall.SIGTERM}
 
 func sheltered() *syscall.SysProcAttr { return nil }
 func terminateGroup(*os.Process)      {}
+func isCrash(int) bool                { return false }
 func dieAlike(int)                    {}
 
 // OwnLimits has none to read.

@@ -27,6 +27,8 @@ type orders struct {
 	// Dir is where ranks start, unless it is empty. Path has more folders with programs.
 	Dir  string
 	Path []string
+	// ReportCrash has a rank that crashes keep the others from starting.
+	ReportCrash bool
 }
 
 const ordersVariable = "EBBNODE_ORDERS"
@@ -54,6 +56,11 @@ func runRank(folder remote.Folder, words []string) (int, error) {
 		return 0, cmp.Or(err, errors.New("a rank needs a program"))
 	}
 	member, err := folder.Join(launch)
+	if errors.Is(err, remote.ErrBarred) {
+		// The launch's exit code is left to the rank that crashed.
+		sayOfRank("does not start, because %v", err)
+		return 0, nil
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -75,6 +82,11 @@ func runRank(folder remote.Folder, words []string) (int, error) {
 	case code := <-processes.Exited:
 		if code > node.BySignal && code != node.CodeTerminated {
 			sayOfRank("%s", node.DescribeExit(code, "", false))
+		}
+		if isCrash(code) {
+			if orders.ReportCrash {
+				_ = folder.ReportCrash(launch) // Without its agent, the rank must still end.
+			}
 			dieAlike(code)
 		}
 		return code, nil

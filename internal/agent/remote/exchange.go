@@ -70,12 +70,17 @@ func (e *Exchange) RanCommand() bool { return e.ranCommand.Load() }
 
 // WakePeer tells another agent that the job is over.
 func (e *Exchange) WakePeer(peer peers.Member) error {
+	return e.tellPeer(peer, request{Kind: wakeAgent, Host: peer.Address})
+}
+
+// tellPeer is for a request that needs nothing but its answer.
+func (e *Exchange) tellPeer(peer peers.Member, r request) error {
 	conn, err := e.Endpoint.Dial(peer)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	return newLink(conn).ask(request{Kind: wakeAgent, Host: peer.Address})
+	return newLink(conn).ask(r)
 }
 
 func (e *Exchange) serveProcess(job context.Context, caller *link) {
@@ -148,6 +153,12 @@ func (e *Exchange) act(job context.Context, caller *link, r request) {
 		caller.reply(nil)
 	case releaseLaunch:
 		e.launches.release(r.ID)
+		caller.reply(nil)
+	case reportCrash:
+		e.barEverywhere(r.ID)
+		caller.reply(nil)
+	case barLaunch:
+		e.launches.bar(r.ID)
 		caller.reply(nil)
 	case wakeAgent:
 		e.Wake()

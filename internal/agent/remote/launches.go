@@ -56,7 +56,7 @@ func (l *link) awaitNod() bool {
 	return err == nil
 }
 
-// launches are those that have had a rank on this node.
+// launches are those that have had a rank on this node, or that it has been told of.
 type launches struct {
 	mu   sync.Mutex
 	byID map[string]*launch
@@ -66,6 +66,9 @@ type launch struct {
 	// running has a channel for each rank, which is closed when its processes have ended.
 	running           []chan struct{}
 	stopped, released event
+	// barred is true once a rank on any node has crashed. announcing tells the other nodes of a crash on this one.
+	barred     bool
+	announcing *sync.Once
 }
 
 // event happens at most once.
@@ -87,7 +90,7 @@ func (all *launches) change(id string, edit func(*launch)) launch {
 		all.byID = map[string]*launch{}
 	}
 	if all.byID[id] == nil {
-		all.byID[id] = &launch{stopped: newEvent(), released: newEvent()}
+		all.byID[id] = &launch{stopped: newEvent(), released: newEvent(), announcing: new(sync.Once)}
 	}
 	edit(all.byID[id])
 	return *all.byID[id]
@@ -97,6 +100,11 @@ func (all *launches) change(id string, edit func(*launch)) launch {
 func (all *launches) join(id string, rank *link) {
 	ended := make(chan struct{})
 	l := all.change(id, func(l *launch) { l.running = append(l.running, ended) })
+	if l.barred {
+		close(ended)
+		rank.reply(ErrBarred)
+		return
+	}
 	rank.reply(nil)
 	go func() {
 		rank.awaitNod()
@@ -113,12 +121,12 @@ func (all *launches) join(id string, rank *link) {
 }
 
 // forgetIfOver keeps a job of very many launches from filling the agent's memory. One
-// that was stopped is kept, for a rank that comes late.
+// that was stopped or barred is kept, for a rank that comes late.
 func (all *launches) forgetIfOver(id string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	l := all.byID[id]
-	if l == nil || isClosed(l.stopped.happened) {
+	if l == nil || l.barred || isClosed(l.stopped.happened) {
 		return
 	}
 	for _, ended := range l.running {

@@ -6,7 +6,7 @@
 // the job's reach, and a container needs nothing but the socket.
 //
 // There are two things to ask for. One is to run a command, which is how an MPI
-// library starts its daemons. The other is to stop the ranks of a launch.
+// library starts its daemons. The other is to stop the ranks of a launch, or to keep more from starting.
 package remote
 
 import (
@@ -37,6 +37,10 @@ const (
 	releaseLaunch
 	// wakeAgent goes from one agent to another, and says that the job is over.
 	wakeAgent
+	// reportCrash comes from a rank whose program has crashed, and is answered once every agent knows.
+	reportCrash
+	// barLaunch goes from that rank's agent to the others.
+	barLaunch
 )
 
 // request begins every connection, and an answer follows it.
@@ -91,10 +95,13 @@ func (l *link) awaitAnswer(host string) error {
 	if err := l.receive(&a); err != nil {
 		return hungUp(host, err)
 	}
-	if a.Error != "" {
-		return errors.New(a.Error)
+	switch a.Error {
+	case "":
+		return nil
+	case ErrBarred.Error():
+		return ErrBarred
 	}
-	return nil
+	return errors.New(a.Error)
 }
 
 func hungUp(host string, err error) error {
