@@ -236,6 +236,16 @@ func TestACrashAlsoEndsMPICHsRanksOnANodeThatIsLate(t *testing.T) {
 		"rank 1 on node 1 does not start, because another rank has crashed", "rank 1 goes on")
 }
 
+// Open MPI 4 would remove the folder whenever it is empty, even while another launch is starting in it.
+func TestOpenMPIsSessionFolderOutlastsALaunchOnEveryNode(t *testing.T) {
+	needMPI(t)
+	r := dev(t, "")
+	id := libraries[0].submit(r, job.Spec{PPN: 1, Run: `
+		$EBB_MPIRUN sh -c 'touch "${OMPI_MCA_orte_top_session_dir:?}"/ebb-keep/mark'
+		mpirun --hostfile $EBB_HOSTFILE sh -c 'ls "${OMPI_MCA_orte_top_session_dir:?}"/ebb-keep/mark && echo "kept on $OMPI_COMM_WORLD_RANK"'`})
+	testkit.Says(t, r.logs(r.ends(id, "").ID), "kept on 0", "kept on 1")
+}
+
 // Open MPI 5 cannot span simulated nodes, but it says how it would.
 func TestOpenMPI5TakesTheAgentsForItsRemoteShell(t *testing.T) {
 	needMPI(t)

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/ebb/ebb/internal/agent/remote"
@@ -75,6 +76,9 @@ func Main(program string, args []string) (exitCode int, err error) {
 	case remote.ShellName:
 		return folder.Shell(args, os.Environ(), os.Stdin, os.Stdout, os.Stderr)
 	case supervise.RemoteName:
+		if slices.ContainsFunc(args, startsOpenMPIsDaemon) {
+			keepSessionFolder()
+		}
 		return 0, folder.Help(args)
 	}
 	return runLaunch(folder, args)

@@ -63,6 +63,9 @@ func (l *launch) prepare(args []string) error {
 	if library == intelMPI {
 		launcher = behindScript(launcher)
 	}
+	if library == openMPI {
+		keepSessionFolder()
+	}
 	line := l.lineFor(library, args, filepath.Join(string(l.folder), rankName), os.Getenv)
 	orders := orders{Bind: line.ebbBinds, Grace: l.Grace, Limits: OwnLimits(), Path: line.path, ReportCrash: line.endsAtCrash}
 	if line.inCallersDir {
