@@ -70,27 +70,39 @@ func (v View) Buckets() []string {
 // After yields, in order, a bucket's keys that come after the given one, with their values.
 func (v View) After(bucket, after string) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
-		// The changed keys and the stored ones are both in order, so the next key is the first of one or the other.
-		changed := v.changedKeysAfter(bucket, after)
-		yieldChanged := func() (goOn bool) {
-			key := changed[0]
-			changed = changed[1:]
+		for key := range union(v.storedKeysAfter(bucket, after), v.changedKeysAfter(bucket, after)) {
 			value := v.Get(bucket, key)
-			return len(value) == 0 || yield(key, value)
-		}
-		for key, value := range v.storedAfter(bucket, after) {
-			for len(changed) > 0 && changed[0] < key {
-				if !yieldChanged() {
-					return
-				}
+			if isDeleted := len(value) == 0; isDeleted {
+				continue
 			}
-			isOutdated := len(changed) > 0 && changed[0] == key
-			if !isOutdated && !yield(key, value) {
+			if !yield(key, value) {
 				return
 			}
 		}
-		for len(changed) > 0 {
-			if !yieldChanged() {
+	}
+}
+
+// union yields each key of two sorted lists once, and in order.
+func union(stored iter.Seq[string], changed []string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		rest := changed
+		for key := range stored {
+			place, isInBoth := slices.BinarySearch(rest, key)
+			for _, earlier := range rest[:place] {
+				if !yield(earlier) {
+					return
+				}
+			}
+			if !yield(key) {
+				return
+			}
+			rest = rest[place:]
+			if isInBoth {
+				rest = rest[1:]
+			}
+		}
+		for _, key := range rest {
+			if !yield(key) {
 				return
 			}
 		}
@@ -110,16 +122,16 @@ func (v View) changedKeysAfter(bucket, after string) []string {
 	return slices.Compact(keys)
 }
 
-// storedAfter is After for the database alone.
-func (v View) storedAfter(bucket, after string) iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
+// storedKeysAfter yields, in order, the keys that the database has.
+func (v View) storedKeysAfter(bucket, after string) iter.Seq[string] {
+	return func(yield func(string) bool) {
 		stored := v.stored.Bucket([]byte(bucket))
 		if stored == nil {
 			return
 		}
 		cursor := stored.Cursor()
-		for key, value := cursor.Seek([]byte(after + "\x00")); key != nil; key, value = cursor.Next() {
-			if !yield(string(key), value) {
+		for key, _ := cursor.Seek([]byte(after + "\x00")); key != nil; key, _ = cursor.Next() {
+			if !yield(string(key)) {
 				return
 			}
 		}
