@@ -58,6 +58,20 @@ func TestAWriteThatTheDiskCutShortIsNeverSeen(t *testing.T) {
 	})
 }
 
+// The first record describes the types for all the others, so the one that replaces it must do so too.
+func TestAJournalWhoseFirstWriteFailedCanBeRead(t *testing.T) {
+	testkit.WithDisk(t, func(disk testkit.Disk) {
+		s := newSubject(t)
+		disk.LimitFiles(t, 4096)
+		testkit.Says(t, s.Write(func(tx Tx) error { return tx.Put("b", "cut", make([]byte, 8192)) }), "is full")
+
+		disk.Free(t)
+		s.put("later", "kept")
+		s.reopen()
+		s.holds("later=kept")
+	})
+}
+
 func TestAFoldThatFailsLosesNothing(t *testing.T) {
 	testkit.WithDisk(t, func(disk testkit.Disk) {
 		s := newSubject(t)

@@ -29,8 +29,9 @@ type journal struct {
 	salt string
 	// end is where the next record goes.
 	end int64
-	// record is kept only so that its memory can be used again.
-	record bytes.Buffer
+	// encoder writes a body into record. Both are kept, since growing their memory anew costs more than the encoding does.
+	encoder *gob.Encoder
+	record  bytes.Buffer
 }
 
 // openJournal opens or makes the file. Nothing may be appended until restart has given it a salt.
@@ -66,9 +67,13 @@ func (j *journal) restart(salt string) { j.salt, j.end = salt, 0 }
 
 // append returns once the changes are on disk. If it fails, the next record overwrites whatever it wrote.
 func (j *journal) append(c changes) error {
+	// An encoder describes the types only with its first value, and that must be in the first record.
+	if j.end == 0 {
+		j.encoder = gob.NewEncoder(&j.record)
+	}
 	j.record.Reset()
 	j.record.Write(make([]byte, headerSize))
-	if err := gob.NewEncoder(&j.record).Encode(c); err != nil {
+	if err := j.encoder.Encode(c); err != nil {
 		return err
 	}
 	record := j.record.Bytes()
@@ -103,13 +108,16 @@ func readJournal(path, salt string) (changes, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	var bodies bytes.Buffer
+	decoder := gob.NewDecoder(&bodies)
 	for {
 		body, found := firstRecord(rest, salt)
 		if !found {
 			return all, nil
 		}
+		bodies.Write(body)
 		var c changes
-		if err := gob.NewDecoder(bytes.NewReader(body)).Decode(&c); err != nil {
+		if err := decoder.Decode(&c); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", path, err)
 		}
 		all.add(c)

@@ -46,7 +46,7 @@ func TestARecordThatACrashDamagedIsDroppedWhole(t *testing.T) {
 }
 
 func TestRecordsFromBeforeAFoldDoNotComeBack(t *testing.T) {
-	// All three records have one length, so the third ends just where the second starts.
+	// The first and the third record have one length, so the third ends just where the second starts.
 	s := newSubject(t)
 	s.put("key", "1")
 	s.put("key", "2")
