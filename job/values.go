@@ -104,24 +104,34 @@ var (
 // form 30:00 are refused: schedulers disagree on what they mean.
 func (d *Duration) UnmarshalText(text []byte) error {
 	s := strings.ToLower(strings.Join(strings.Fields(string(text)), ""))
-	if s != "0" && noUnit.MatchString(s) {
-		return fmt.Errorf("%.40q is ambiguous; give a unit (30s, 30m, 2h, 1d) or all of HH:MM:SS", text)
-	}
 	days := 0.0
-	if m := clockForm.FindStringSubmatch(s); m != nil {
-		s = fmt.Sprintf("0%sd%sh%sm%ss", m[1], m[2], m[3], m[4])
-	}
-	if m := dayForm.FindStringSubmatch(s); m != nil {
-		days, _ = strconv.ParseFloat(m[1], 64) // an overflow gives +Inf, refused below
-		s = "0s" + m[2]
-	}
+	// Every stored row has Go's own form, so that is tried before the patterns, which are slower.
 	rest, err := time.ParseDuration(s)
+	if err != nil {
+		if noUnit.MatchString(s) {
+			return fmt.Errorf("%.40q is ambiguous; give a unit (30s, 30m, 2h, 1d) or all of HH:MM:SS", text)
+		}
+		days, rest, err = parseDaysOrClock(s)
+	}
 	const mostDays = 36500 // A time.Duration overflows at about three times this.
 	if err != nil || rest < 0 || days+rest.Hours()/24 > mostDays {
 		return fmt.Errorf("%.40q is not a usable length of time; write one like 90m, 2d or 01:30:00", text)
 	}
 	*d = Duration(rest + time.Duration(days*24*float64(time.Hour)))
 	return nil
+}
+
+// parseDaysOrClock reads the forms 2d12h, 01:30:00 and 2-12:00:00.
+func parseDaysOrClock(s string) (days float64, rest time.Duration, err error) {
+	if m := clockForm.FindStringSubmatch(s); m != nil {
+		s = fmt.Sprintf("0%sd%sh%sm%ss", m[1], m[2], m[3], m[4])
+	}
+	if m := dayForm.FindStringSubmatch(s); m != nil {
+		days, _ = strconv.ParseFloat(m[1], 64) // An overflow gives +Inf, which the caller refuses.
+		s = "0s" + m[2]
+	}
+	rest, err = time.ParseDuration(s)
+	return days, rest, err
 }
 
 // MarshalText implements encoding.TextMarshaler.
