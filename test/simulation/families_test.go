@@ -296,3 +296,23 @@ func TestAJobThatStartsItsNextLegAsItEndsHandsOnItsPoolAtOnce(t *testing.T) {
 	s.ends(next, "")
 	s.expect(s.now.Sub(submitted) < 5*time.Minute && len(s.checks.created) == 1, "it took %v and %d pools", s.now.Sub(submitted), len(s.checks.created))
 }
+
+func TestAFirstJobWhoseCodeHasEndedLeavesItsFamilyTheMoneyThatItCannotUse(t *testing.T) {
+	for what, rest := range map[string]string{"a hold": "run: 60 3, hold_on_failure: 2h", "a long upload": "run: 60 0 0 7200, outputs: [out]"} {
+		for _, backend := range []string{"batch", "vm"} {
+			t.Run(what+" on "+backend, func(t *testing.T) {
+				s := tell(t, onBackend(backend))
+				var codeEnds time.Time
+				s.whenCodeStarts = func(*work) { codeEnds = s.now.Add(time.Minute) }
+				first := s.family("size: D2s_v3, max_cost: 20, " + rest)
+				firstEnds := codeEnds
+				s.run(firstEnds.Sub(s.now))
+				s.ends(s.children(first, 1, "size: D2s_v3, run: 60 0")[0], "")
+				s.expect(s.now.Sub(firstEnds) < 15*time.Minute, "the child took %v", s.now.Sub(firstEnds))
+
+				j := s.until(first, func(j job.Job) bool { return j.Released })
+				s.expect(s.now.Sub(firstEnds) >= 2*time.Hour && j.OutputsMissing == nil, "its nodes went after %v, and it lacks %+v", s.now.Sub(firstEnds), j.OutputsMissing)
+			})
+		}
+	}
+}

@@ -111,21 +111,29 @@ func (d *Decision) keepShare() {
 	switch a := d.Open(); {
 	case a == nil:
 		d.Cap = min(d.Cap, d.spent())
-	case !a.StopBy.IsZero() && d.In(rows.Booting, rows.Launching, rows.Running, rows.Stopping):
+	case a.StopBy.IsZero():
+	case d.In(rows.Booting, rows.Launching, rows.Running, rows.Stopping):
 		d.way().keepShare()
-	case !a.StopBy.IsZero() && d.In(rows.Warm):
-		d.keepOnlyWarmthsShare()
+	case d.In(rows.Holding):
+		d.giveBackBeyond(d.way().holdCostsUntil())
+	case d.In(rows.Warm): // The job that is to take the pool may need the money to start.
+		d.giveBackBeyond(times.Latest(a.Backstop, a.KeepUntil.Add(d.Margin())))
 	}
 }
 
-// keepOnlyWarmthsShare gives back all that a warm pool cannot spend before its backstop. The job that is to take the pool may need it to start.
-func (d *Decision) keepOnlyWarmthsShare() {
-	a := d.attempt
-	needed := times.Latest(a.Backstop, a.KeepUntil.Add(d.Margin()))
-	if spare := a.StopBy.Sub(needed); spare > d.Margin() {
+// giveBackBeyond leaves the family the money for the nodes' time after t.
+func (d *Decision) giveBackBeyond(t time.Time) {
+	if spare := d.attempt.StopBy.Sub(t); spare > d.Margin() {
 		d.stopSoonerBy(spare.Truncate(time.Second))
 	}
 }
+
+// holdCostsUntil leaves a little over for somebody who enters the nodes.
+func (w ownPool) holdCostsUntil() time.Time {
+	return w.attempt.KeepUntil.Add(lead(w.Job, w.CandidateOf(w.attempt)))
+}
+
+func (w workload) holdCostsUntil() time.Time { return w.latestEndOfWork() }
 
 // keepShare draws more once the job has less than half of the time that it wants, and gives back once it has over twice that.
 func (w ownPool) keepShare() {
@@ -142,11 +150,11 @@ func (w ownPool) keepShare() {
 	w.Kin.Short = w.Kin.Short && claim.Short && mayDraw
 	w.Kin.TopsUp, w.Kin.Most = mayDraw && !w.Kin.Short, w.spent()+w.capLeft()
 
-	codeRuns := w.In(rows.Running) && a.Agent != nil && a.Agent.End() == nil
+	runsOrSends := a.Agent != nil && (w.In(rows.Running) || a.Agent.End() != nil)
 	switch {
 	case has < wanted/2 && mayDraw:
 		w.do(ClaimShare{claim})
-	case has > 2*wanted && codeRuns:
+	case has > 2*wanted && runsOrSends:
 		w.stopSoonerBy((has - wanted).Truncate(time.Second))
 		w.setRunEnd(cmp.Or(a.Agent.Started, w.now))
 		w.pollSoon()
@@ -178,8 +186,8 @@ func (w workload) latestEndOfWork() time.Time {
 
 // keepShare gives back what the work's own limit will never let it spend.
 func (w workload) keepShare() {
-	if spare := w.attempt.StopBy.Sub(w.latestEndOfWork()); spare > w.Margin() && w.In(rows.Running) {
-		w.stopSoonerBy(spare.Truncate(time.Second))
+	if w.In(rows.Running) {
+		w.giveBackBeyond(w.latestEndOfWork())
 	}
 }
 
@@ -200,7 +208,7 @@ func (d *Decision) isGivingBack() bool {
 // mustTakeBack is true if that has taken so long that the job needs the money again. It is still in its share.
 // What a lower max_cost has taken is not to be had again.
 func (d *Decision) mustTakeBack() bool {
-	if d.Kin == nil || !d.isGivingBack() {
+	if d.Kin == nil || !d.isGivingBack() || d.In(rows.Holding) {
 		return false
 	}
 	return d.ownCapAllowsMore() && d.timeInHand() < lead(d.Job, d.CandidateOf(d.attempt))/2

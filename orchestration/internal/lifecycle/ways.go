@@ -46,6 +46,8 @@ type way interface {
 	earliestStopBy() (_ time.Time, why string)
 	// keepShare has a job with kin draw on its family's cap, or give back.
 	keepShare()
+	// holdCostsUntil is how long the nodes of a held job must stay paid for.
+	holdCostsUntil() time.Time
 	// backstopIsWithinCap reports whether Azure is known to hold the attempt to the job's Cap, which may have fallen.
 	backstopIsWithinCap() bool
 	// endsByStopBy reports whether running work ends in time for a StopBy that has come earlier, even if ebb dies now.
