@@ -2,10 +2,10 @@ package slurm
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/google/shlex"
+	"github.com/ebb/ebb/internal/plumbing/lazyregexp"
 )
 
 // Script is a batch script that has been read.
@@ -19,10 +19,10 @@ type Script struct {
 	Late []int
 }
 
+var directive = lazyregexp.New(`(?m)(?:^|\r)#SBATCH\b`)
+
 // HasDirectives reports whether the text has an #SBATCH line.
-func HasDirectives(text string) bool {
-	return regexp.MustCompile(`(?m)(?:^|\r)#SBATCH\b`).MatchString(text)
-}
+func HasDirectives(text string) bool { return directive.MatchString(text) }
 
 // ReadScript reads a script's #SBATCH lines, with any kind of line end.
 func ReadScript(text string) (s Script) {

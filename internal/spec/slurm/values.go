@@ -3,11 +3,12 @@ package slurm
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ebb/ebb/internal/plumbing/lazyregexp"
 )
 
 // Count reads a whole number above zero. It gives 0 for an option that is absent, and the least of a range.
@@ -23,12 +24,21 @@ func (all Options) Count(names ...string) (int, error) {
 
 const mostCount = 1_000_000
 
+var (
+	timeForm   = lazyregexp.New(`^(?:(\d{1,4})-)?(\d{1,6})(?::(\d{1,7}))?(?::(\d{1,2}))?$`)
+	memoryForm = lazyregexp.New(`^(\d+(?:\.\d+)?)([KMGT]?)I?B?$`)
+	gpusForm   = lazyregexp.New(`^(?:([A-Za-z][\w.-]*|\d+[A-Za-z][\w.-]*)(?::|$))?(\d{0,5})$`)
+	signalForm = lazyregexp.New(`^(?:([RB]{1,2}):)?(?:SIG)?(\w+)(?:@(\d{1,5}))?$`)
+	// nameField is a letter of a file's pattern, as in %j.
+	nameField = lazyregexp.New(`%\d{0,2}[%A-Za-z]`)
+)
+
 // ParseTime reads M, M:S, H:M:S, D-H, D-H:M and D-H:M:S. No limit is 0.
 func ParseTime(text string) (limit time.Duration, err error) {
 	if slices.Contains([]string{"", "-1", "infinite", "unlimited"}, strings.ToLower(text)) {
 		return 0, nil
 	}
-	m := regexp.MustCompile(`^(?:(\d{1,4})-)?(\d{1,6})(?::(\d{1,7}))?(?::(\d{1,2}))?$`).FindStringSubmatch(text)
+	m := timeForm.FindStringSubmatch(text)
 	if m == nil {
 		return 0, fmt.Errorf("--time takes minutes, M:S, H:M:S or D-H:M:S, not %.40q", text)
 	}
@@ -63,7 +73,7 @@ func (all Options) GiB(name string) (float64, error) {
 	if all.Get(name) == "" {
 		return 0, nil
 	}
-	m := regexp.MustCompile(`^(\d+(?:\.\d+)?)([KMGT]?)I?B?$`).FindStringSubmatch(strings.ToUpper(all.Get(name)))
+	m := memoryForm.FindStringSubmatch(strings.ToUpper(all.Get(name)))
 	if m == nil {
 		return 0, fmt.Errorf("--%s takes an amount such as 500M or 16G, not %.40q", name, all.Get(name))
 	}
@@ -92,7 +102,7 @@ func (all Options) GPUs() (g GPUs, err error) {
 			}
 			text = strings.TrimSuffix(rest, ":")
 		}
-		m := regexp.MustCompile(`^(?:([A-Za-z][\w.-]*|\d+[A-Za-z][\w.-]*)(?::|$))?(\d{0,5})$`).FindStringSubmatch(text)
+		m := gpusForm.FindStringSubmatch(text)
 		if m == nil {
 			return g, fmt.Errorf("--%s=%.40s is not a count of GPUs", o.Name, o.Value)
 		}
@@ -117,7 +127,7 @@ var signals = map[string]int{"HUP": 1, "INT": 2, "QUIT": 3, "USR1": 10, "USR2": 
 
 // ParseSignal reads [B:]NAME[@SECONDS].
 func ParseSignal(text string) (Signal, error) {
-	m := regexp.MustCompile(`^(?:([RB]{1,2}):)?(?:SIG)?(\w+)(?:@(\d{1,5}))?$`).FindStringSubmatch(strings.ToUpper(text))
+	m := signalForm.FindStringSubmatch(strings.ToUpper(text))
 	for name, number := range signals {
 		if m != nil && (m[2] == name || m[2] == strconv.Itoa(number)) {
 			seconds, err := strconv.Atoi(cmp.Or(m[3], "60"))
@@ -133,7 +143,7 @@ func FileName(pattern string, values map[byte]string) string {
 	if strings.Contains(pattern, `\`) {
 		return strings.ReplaceAll(pattern, `\`, "")
 	}
-	return regexp.MustCompile(`%\d{0,2}[%A-Za-z]`).ReplaceAllStringFunc(pattern, func(found string) string {
+	return nameField.ReplaceAllStringFunc(pattern, func(found string) string {
 		letter := found[len(found)-1]
 		value, known := values[letter]
 		width, _ := strconv.Atoi(found[1 : len(found)-1]) // With none, it is 0.
