@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -168,7 +167,7 @@ type broker struct{ *world }
 
 func (b broker) Send(ctx context.Context, body []byte, at time.Time) error {
 	return b.call(ctx, "queue", "send", true, func() error {
-		fmt.Fprint(b.trace, at.UnixNano(), string(body))
+		b.noteInTrace(at, string(body))
 		b.post(at, func() { b.deliver(body, 1) })
 		return nil
 	})

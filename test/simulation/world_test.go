@@ -6,9 +6,7 @@ import (
 	"container/heap"
 	"context"
 	"errors"
-	"fmt"
 	"hash"
-	"hash/fnv"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -50,7 +48,7 @@ type world struct {
 	events eventHeap
 	serial int
 	actors int
-	trace  hash.Hash64
+	trace  hash.Hash32
 	// calls counts calls by name.
 	calls map[string]int
 
@@ -101,7 +99,7 @@ func farTarget(account string) config.Target {
 
 func newWorld(seed uint64, configure func(*config.Config)) *world {
 	w := &world{
-		rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, trace: fnv.New64a(), calls: map[string]int{}, down: map[string]bool{},
+		rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, trace: newTrace(), calls: map[string]int{}, down: map[string]bool{},
 		config: config.Config{DefaultTarget: "a", Targets: map[string]config.Target{"a": target("a"), "b": farTarget("b")},
 			Retention: job.Duration(400 * 24 * time.Hour)},
 		log: slog.New(slog.DiscardHandler),
@@ -254,7 +252,7 @@ func (w *world) call(ctx context.Context, service, name string, writes bool, eff
 		}
 	}
 	a.sleep(w.upTo(40 * time.Millisecond))
-	fmt.Fprint(w.trace, w.now.UnixNano(), name)
+	w.noteInTrace(w.now, name)
 	deadline, limited := deadlineOf(ctx)
 	if w.intercept != nil {
 		if err := w.intercept(name); err != nil {
