@@ -1,5 +1,5 @@
 // Package quickjson is JSON for what every step reads and writes: rows, messages and the host's
-// envelopes. That is ebb's largest cost, so it uses the mirror of Go 1.27's encoding/json/v2.
+// envelopes. That is ebb's largest cost, so it uses a library that compiles a codec for each type.
 //
 // It takes and gives the bytes that encoding/json does, except that <, > and & are not escaped.
 // It reads in one pass, so after an error the value may be half filled.
@@ -8,18 +8,20 @@ package quickjson
 import (
 	"io"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
+	"github.com/goccy/go-json"
 )
 
-var options = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsonv1.ReportErrorsWithLegacySemantics(false))
-
 // Marshal encodes v.
-func Marshal(v any) ([]byte, error) { return json.Marshal(v, options) }
+func Marshal(v any) ([]byte, error) { return json.MarshalWithOption(v, json.DisableHTMLEscape()) }
 
 // Unmarshal fills v from data.
-func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, options) }
+func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v) }
 
 // Read fills v from all that r has.
-func Read(r io.Reader, v any) error { return json.UnmarshalRead(r, v, options) }
+func Read(r io.Reader, v any) error {
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return err
+	}
+	return Unmarshal(data, v)
+}
