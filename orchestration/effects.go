@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ebb/ebb/internal/protocol/node"
 	"github.com/ebb/ebb/orchestration/internal/lifecycle"
 	"github.com/ebb/ebb/orchestration/internal/rows"
 )
@@ -98,15 +99,19 @@ func (s *jobSteps) perform(ctx context.Context, effect lifecycle.Effect) (result
 		result.Granted, result.Err = files.Claim(ctx, s.Job)
 
 	case lifecycle.TellBackstop:
-		result.Err = files.TellBackstop(ctx, s.Job, e.Backstop, time.Duration(e.Run))
+		result.Err = files.Tell(ctx, s.Job, node.UntilBlob, []byte(node.FormatLimits(e.Backstop, time.Duration(e.Run))), e.Deadline)
 	case lifecycle.TellAllowance:
-		result.Err = files.TellAllowance(ctx, s.Job, e.Allowance)
+		result.Err = files.Tell(ctx, s.Job, node.AllowanceBlob, e.Allowance.Encode(), e.Deadline)
+	case lifecycle.TellAgain:
+		for _, effect := range e.Effects {
+			result.Err = errors.Join(result.Err, s.perform(ctx, effect).Err)
+		}
 	case lifecycle.RenewAccess:
 		result.Signed, result.Err = files.RenewAccess(ctx, s.Job)
 	case lifecycle.CreateEntrance:
 		result.Err = s.createEntrance(ctx, e.Rank)
 	case lifecycle.TellRelayTerms:
-		result.Err = files.TellRelayTerms(ctx, s.Job, e.Rank, e.Terms)
+		result.Err = files.Tell(ctx, s.Job, node.RelayTermsBlob(e.Rank), e.Terms.Encode(), e.Deadline)
 	case lifecycle.CopyOutput:
 		result.Copied, result.Err = files.CopyOutput(ctx, s.Job, s.ref())
 

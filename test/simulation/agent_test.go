@@ -32,9 +32,10 @@ type agent struct {
 	// backstop is as the agents know it, and deadline is when they kill the job.
 	backstop, deadline time.Time
 	// heldUntil is when the work's own limit ends it, if it has one.
-	heldUntil time.Time
-	lastBeat  time.Time
-	relayed   node.RelayUse
+	heldUntil  time.Time
+	lastBeat   time.Time
+	relayed    node.RelayUse
+	relayTerms node.RelayTerms
 	// live is true while user code runs, and sending from then until the end marker.
 	live, sending bool
 }

@@ -61,6 +61,10 @@ func (c *cloud) relayTick(k *work) {
 	if json.Unmarshal(data, &terms) != nil {
 		return
 	}
+	if terms.Allowance < k.relayTerms.Allowance { // The agent keeps the highest.
+		terms = k.relayTerms
+	}
+	k.relayTerms = terms
 	use := node.RelayUse{Hours: 1, Bytes: k.relayed.Bytes + c.relayedPerTick}
 	for !terms.Allows(use) && use.Bytes > k.relayed.Bytes {
 		use.Bytes = max(use.Bytes-1<<20, k.relayed.Bytes)

@@ -127,3 +127,15 @@ func TestBytesWaitForTheirAllowanceAndGiveUpIfNoneComes(t *testing.T) {
 		}
 	})
 }
+
+func TestStaleTermsDoNotLowerTheAllowance(t *testing.T) {
+	s := &storage{}
+	p := &purse{brief: newBrief(), azure: s}
+	for _, usd := range []float64{2, 1} {
+		s.allow(usd)
+		p.readTerms(t.Context())
+	}
+	if !p.allows(node.RelayUse{Bytes: 1.5 * node.GB}) {
+		t.Errorf("it goes by %+v", p.terms)
+	}
+}

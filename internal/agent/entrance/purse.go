@@ -64,7 +64,9 @@ func (p *purse) readTerms(ctx context.Context) {
 	if json.Unmarshal(data, &terms) == nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.terms = &terms
+		if p.terms == nil || terms.Allowance >= p.terms.Allowance { // A lower one is stale.
+			p.terms = &terms
+		}
 	}
 }
 

@@ -83,19 +83,9 @@ func (s *Store) ExitCodes(ctx context.Context, j *rows.Job) (map[int]string, err
 	return ranges, nil
 }
 
-// TellBackstop lets the agents know when Azure will remove their nodes, and of a longer run unless that is 0.
-func (s *Store) TellBackstop(ctx context.Context, j *rows.Job, backstop time.Time, run time.Duration) error {
-	return s.tell(ctx, j, node.UntilBlob, node.FormatLimits(backstop, run))
-}
-
-// TellAllowance lets the agents draw on a higher one.
-func (s *Store) TellAllowance(ctx context.Context, j *rows.Job, allowance node.Allowance) error {
-	return s.tell(ctx, j, node.AllowanceBlob, string(allowance.Encode()))
-}
-
 // AskToStop has the agents end the job's code.
 func (s *Store) AskToStop(ctx context.Context, j *rows.Job) error {
-	err := s.tell(ctx, j, node.StopBlob, node.StopRequest)
+	err := s.Tell(ctx, j, node.StopBlob, []byte(node.StopRequest), s.Now().Add(j.Margin()))
 	if err != nil || !j.Open().Agent.IsWatchable() {
 		return err
 	}
@@ -109,9 +99,10 @@ func (s *Store) Announce(ctx context.Context, j *rows.Job, notice node.Notice) e
 	})
 }
 
-func (s *Store) tell(ctx context.Context, j *rows.Job, blob, text string) error {
-	return s.Within(ctx, j.Margin(), func(ctx context.Context) error {
-		return s.Blobs.Put(ctx, j.Folder(j.Open()).Blob(blob), strings.NewReader(text))
+// Tell replaces one of the blobs that the open attempt's agents read.
+func (s *Store) Tell(ctx context.Context, j *rows.Job, blob string, data []byte, deadline time.Time) error {
+	return s.By(ctx, deadline, func(ctx context.Context) error {
+		return s.Blobs.Put(ctx, j.Folder(j.Open()).Blob(blob), bytes.NewReader(data))
 	})
 }
 

@@ -8,11 +8,6 @@ import (
 	"github.com/ebb/ebb/orchestration/internal/rows"
 )
 
-// TellRelayTerms lets a node listen at its entrance.
-func (s *Store) TellRelayTerms(ctx context.Context, j *rows.Job, rank int, terms node.RelayTerms) error {
-	return s.tell(ctx, j, node.RelayTermsBlob(rank), string(terms.Encode()))
-}
-
 // RelayUse returns what a node says that it has used. A report that makes no sense says nothing.
 func (s *Store) RelayUse(ctx context.Context, j *rows.Job, rank int) (use node.RelayUse, err error) {
 	data, _, err := s.ReadBlob(ctx, j.Folder(j.Open()).Blob(node.RelayUseBlob(rank)), 0, longestReport)

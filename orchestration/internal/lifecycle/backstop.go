@@ -48,7 +48,7 @@ func (d *Decision) tellBackstopIfNews() {
 }
 
 func (d *Decision) tellBackstop(backstop time.Time) {
-	news := TellBackstop{Backstop: backstop}
+	news := TellBackstop{Backstop: backstop, Deadline: d.beginTelling()}
 	if d.attempt.Extended {
 		news.Run = d.runToTell()
 	}

@@ -51,6 +51,7 @@ func Decide(j *rows.Job, seen Observation, now time.Time) *Decision {
 	}
 	d.step()
 	d.tendEntrances()
+	d.tellAgainIfDue()
 	d.renewAccessIfDue()
 	d.keepFamilyTold()
 	if d.Due.After(now) {

@@ -88,10 +88,14 @@ type (
 	TellBackstop struct {
 		Backstop time.Time
 		// Run is the job's max_time, if that has been raised.
-		Run job.Duration
+		Run      job.Duration
+		Deadline time.Time
 	}
 	// TellAllowance lets them draw on a higher allowance.
-	TellAllowance struct{ Allowance node.Allowance }
+	TellAllowance struct {
+		Allowance node.Allowance
+		Deadline  time.Time
+	}
 	// RenewAccess stores new signatures for the agents to read.
 	RenewAccess struct{}
 	// RemovePass deletes the blob by which the agents would have got their signatures.

@@ -22,8 +22,9 @@ type (
 	CreateEntrance struct{ Rank int }
 	// TellRelayTerms lets the node listen, and spend that much.
 	TellRelayTerms struct {
-		Rank  int
-		Terms node.RelayTerms
+		Rank     int
+		Terms    node.RelayTerms
+		Deadline time.Time
 	}
 	// DeleteEntrance removes its entity.
 	DeleteEntrance struct{ Rank int }
@@ -139,7 +140,7 @@ func (d *Decision) tellRelayTerms() {
 	}
 	for _, e := range d.attempt.Entrances {
 		if d.lacksTerms(e) {
-			d.do(TellRelayTerms{e.Rank, e.Terms})
+			d.do(TellRelayTerms{e.Rank, e.Terms, d.beginTelling()})
 		}
 	}
 }

@@ -57,7 +57,7 @@ func (w ownPool) keepBackstop() {
 	}
 	if w.backstopMustComeEarlier() {
 		if !w.mustTakeBack() && w.pullInBackstop() && w.agentsLackAllowance() {
-			w.do(TellAllowance{*w.agentAllowance()})
+			w.do(TellAllowance{*w.agentAllowance(), w.beginTelling()})
 		}
 		return
 	}

@@ -223,6 +223,8 @@ type Agent struct {
 	Told time.Time `json:"told,omitzero"`
 	// ToldRun is how long they know that the job's code may run.
 	ToldRun job.Duration `json:"told_run,omitempty"`
+	// TellAgainAt is when the last write to them can no longer land. It is zero once they have been told everything after that.
+	TellAgainAt time.Time `json:"tell_again_at,omitzero"`
 
 	// Watchable means that the agents report their usage and take calls, as an earlier release's do not.
 	Watchable bool `json:"watchable,omitempty"`
