@@ -242,8 +242,10 @@ func (c *cloud) remove(p *pool, by string) {
 	c.after(max(c.upTo(slowestDelete), c.quickestDelete), func() {
 		c.charge(p)
 		c.forget(p)
-		c.lagging += len(p.nodes)
-		c.after(c.quotaLag, func() { c.lagging -= len(p.nodes) })
+		gone := len(p.nodes)
+		p.nodes = nil // A scale-down that ends later must not bill them.
+		c.lagging += gone
+		c.after(c.quotaLag, func() { c.lagging -= gone })
 	})
 }
 
