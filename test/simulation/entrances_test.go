@@ -3,9 +3,11 @@ package simulation
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/ebb/ebb/internal/compute"
 	"github.com/ebb/ebb/internal/files/tree"
 	"github.com/ebb/ebb/internal/protocol/node"
+	"github.com/ebb/ebb/internal/protocol/problem"
 	"github.com/ebb/ebb/internal/protocol/relay"
 	"github.com/ebb/ebb/internal/server/config"
 	"github.com/ebb/ebb/job"
@@ -199,4 +202,21 @@ func TestAnEntityThatCannotBeDeletedHoldsUpNoRelease(t *testing.T) {
 	s.failing("delete entity")
 	s.ends(id, "")
 	s.expect(len(s.relay.entities) == 1, "it was deleted")
+}
+
+func TestClientsAreNotMadeToRepeatASessionThatAzureRefusesForGood(t *testing.T) {
+	for cause, want := range map[error]int{
+		&compute.Error{Code: "AuthorizationFailed"}: http.StatusConflict,
+		&compute.Error{Kind: compute.Throttled}:     http.StatusBadGateway,
+		errFault:                                    http.StatusBadGateway,
+	} {
+		s := tell(t, withRelay("batch"))
+		id, _ := s.entered("run: 300 0")
+		s.intercept = func(name string) error { return map[string]error{"sign": cause}[name] }
+		var err error
+		s.spawn(func(ctx context.Context) { _, err = s.enter(ctx, id) }, nil)
+		s.await("it is refused", func() bool { return err != nil })
+		refusal, _ := errors.AsType[*problem.Error](err)
+		s.expect(refusal != nil && refusal.Status == want, "%v gives %+v", cause, refusal)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/ebb/ebb/internal/compute"
 	"github.com/ebb/ebb/internal/plumbing/fanout"
 	"github.com/ebb/ebb/internal/protocol/node"
 	"github.com/ebb/ebb/internal/protocol/problem"
@@ -74,7 +75,11 @@ func (d Desk) sign(ctx context.Context, e *rows.Entrance) (listen, connect relay
 		return err
 	})
 	if err != nil {
-		err = problem.New(http.StatusBadGateway, "cannot sign for Azure Relay (%v); `ebb doctor` may say why", err)
+		status := http.StatusBadGateway
+		if compute.Refusal(err).Lasts() { // Clients repeat a request that has failed with 5xx.
+			status = http.StatusConflict
+		}
+		err = problem.New(status, "cannot sign for Azure Relay (%v); `ebb doctor` may say why", err)
 	}
 	return tickets[0], tickets[1], err
 }

@@ -69,7 +69,7 @@ func (c CreateEntrance) apply(d *Decision, result Result) {
 	case result.Err == nil:
 		e.Made = true
 		d.continueNow()
-	case refusal != nil && refusal.Kind != compute.Throttled && refusal.Kind != compute.Busy:
+	case refusal.Lasts():
 		d.shut(e, "Azure Relay has refused an entity for it ("+refusal.Error()+"); `ebb doctor` may say why")
 	default:
 		d.pollSoon()
