@@ -20,6 +20,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -67,7 +68,7 @@ func Kubernetes(t testing.TB) *azure.Kubernetes {
 		data, _ := os.ReadFile(filepath.Join(dir, "certs", "apiserver.crt")) // not there at first
 		return roots.AppendCertsFromPEM(data)
 	})
-	k := &azure.Kubernetes{Admin: proxy(port, admin, roots), Ebb: proxy(port, ebb, roots)}
+	k := &azure.Kubernetes{Admin: proxy(port, admin, roots), Ebb: proxy(port, ebb, roots), Lag: time.Minute}
 	Eventually(t, "the API server is ready", func() bool { return Ask(k.Admin, http.MethodGet, "/readyz", "", "").Code == http.StatusOK })
 	run("kube-controller-manager --kubeconfig=config --leader-elect=false --secure-port=0 --controllers=job,serviceaccount,garbagecollector,podgc")
 	run("kube-scheduler --kubeconfig=config --leader-elect=false --secure-port=0")

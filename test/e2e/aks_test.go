@@ -68,7 +68,6 @@ var kubernetesCases = map[string]kubernetesCase{
 func withStack(test func(*rig)) kubernetesCase {
 	return func(t *testing.T, k azure.Kubernetes) {
 		o := options(t)
-		// The real controllers take a second to act, which the autoscaler must outwait.
 		o.Sim.Kubernetes, o.Sim.Boot = &k, 500*time.Millisecond
 		test(start(t, o))
 		testkit.Eventually(t, "no password is left", func() bool {

@@ -148,7 +148,9 @@ func (s *Sim) putAgentPool(c call, p *agentPool) answer {
 func (s *Sim) growAgentPool(p *agentPool, count int) {
 	p.extrasPerHour = agentExtrasPerHour(p)
 	for range count {
-		p.hosts = append(p.hosts, s.allocate("aks", p.region, fmt.Sprintf("aks-%s-vmss%06x", path.Base(p.id), s.serial), p.size(), p.spot()))
+		h := s.allocate("aks", p.region, fmt.Sprintf("aks-%s-vmss%06x", path.Base(p.id), s.serial), p.size(), p.spot())
+		h.idleSince = h.idleSince.Add(s.Kubernetes.Lag)
+		p.hosts = append(p.hosts, h)
 	}
 }
 

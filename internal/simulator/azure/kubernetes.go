@@ -21,7 +21,11 @@ import (
 const kubeDomain, kubeScope = ".azmk8s.io", "6dae42f8-4368-4678-94ff-3960e28e3630/.default"
 
 // Kubernetes is a real control plane, as two users see it.
-type Kubernetes struct{ Admin, Ebb http.Handler }
+type Kubernetes struct {
+	Admin, Ebb http.Handler
+	// Lag is how long it may take to place a pod on a busy computer. The autoscaler leaves a new node that much longer.
+	Lag time.Duration
+}
 
 // authority is for the kubeconfig alone: no connection to the simulator has TLS.
 var authority = sync.OnceValue(func() []byte {
@@ -33,7 +37,7 @@ var authority = sync.OnceValue(func() []byte {
 func (s *Sim) startKubelet() {
 	if s.Kubernetes == nil {
 		api := kube.NewAPI()
-		s.Kubernetes = &Kubernetes{api, api}
+		s.Kubernetes = &Kubernetes{Admin: api, Ebb: api}
 	}
 	s.kubelet = &kube.Kubelet{API: s.Kubernetes.Admin, Run: s.runContainer,
 		Share: s.machine.share,
