@@ -29,7 +29,7 @@ own=$(<$EBB_MOUNTS/data/$EBB_JOB_ID)
 access=$(curl -sf "$EBBNODE_FOLDER/access?$own")
 launch=$(for file in /proc/[0-9]*/environ; do grep -qaz "^EBBNODE_FOLDER=$EBBNODE_FOLDER" $file && grep -az ^EBBNODE_SIGNATURE= $file; done 2>/dev/null | tr '\0' '\n' | head -1 | cut -d= -f2-)
 terms=$(grep -o '"terms":"[^"]*' <<<"$access" | cut -d'"' -f4 | sed 's/\\u0026/\&/g')
-seals=$(grep -oE '"[0-9]+":"[^"]*' <<<"$access" | cut -d'"' -f4 | sed 's/+/%2B/g')
+seals=$(grep -oE '"[0-9]+":"[^"]*' <<<"$access" | cut -d'"' -f4 | sed 's/+/%2B/g; s|/|%2F|g; s/=/%3D/g')
 if [[ -n $AZURE_FEDERATED_TOKEN_FILE ]]; then
   token=$(curl -s -d "client_id=$AZURE_CLIENT_ID" -d scope=https://storage.azure.com/.default --data-urlencode "client_assertion@$AZURE_FEDERATED_TOKEN_FILE" "${AZURE_AUTHORITY_HOST%/}/$AZURE_TENANT_ID/oauth2/v2.0/token")
 elif [[ -n $MSI_SECRET ]]; then
@@ -40,7 +40,7 @@ fi
 token=$(grep -o '"access_token":"[^"]*' <<<"$token" | cut -d'"' -f4)
 try() {
   local url=${3/https:\/\//http://sim/} queries=("$own" "$launch") seal
-  for seal in $seals; do queries+=("$terms&sig=$seal"); done
+  for seal in $seals; do [[ "$terms&sig=$seal" == "$launch" ]] || queries+=("$terms&sig=$seal"); done
   ask() { "$EBBSIM_CURL" -s --unix-socket "$EBBSIM_SOCKET" -X "$1" -H x-ms-blob-type:BlockBlob -w '\n%{http_code}\n' "${@:2}"; }
   { ask "$2" "${queries[@]/#/"$url"}"; ask "$2" -H "Authorization: Bearer $token" -H x-ms-version:2021-08-06 "$url"; } | grep -axE '[0-9]{3}' | grep -vx 403 | sed "s|^|$1 |"
 }
@@ -93,12 +93,16 @@ func TestAJobReachesNoBlobOfAnotherJobButTheFilesThatItWasGiven(t *testing.T) {
 			"trees/", "agents/")
 
 		script := "echo launch ${launch:+found}\ntry own GET $EBBNODE_FOLDER/job.json?\ntry pass GET $EBBNODE_FOLDER/pass?\ntry data GET https://" + azure.DataAccount + ".blob.core.windows.net/ebb/none?\n"
-		want := "launch found\nown 200\npass 404\npass 404\npass 404\ndata 404\n"
+		want := "launch found\nown 200\npass 404\npass 404\ndata 404\n"
 		for _, name := range theirs {
-			for _, method := range []string{"GET", "PUT", "DELETE"} {
+			methods := []string{"GET", "PUT", "DELETE"}
+			if strings.HasPrefix(name, "agents/") {
+				methods = methods[1:] // The node may read its agent until the first renewal, which can come at once.
+			}
+			for _, method := range methods {
 				script += fmt.Sprintf("try '%s %s' %[1]s '%[3]s?'\n", method, name, store.URL(name))
 			}
-			if strings.Contains(name, "/files/") || strings.HasPrefix(name, "agents/") {
+			if strings.Contains(name, "/files/") {
 				want += "GET " + name + " 200\n"
 			}
 		}
