@@ -13,7 +13,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 
 # The stub is plain sh, and has no first line that says so.
 STUB = $(shell find internal -name stub.sh)
-SCRIPTS = .ci/run test/e2e/testdata/mpi/show $(wildcard test/e2e/testdata/bin/*) \
+SCRIPTS = .ci/run test/e2e/testdata/mpi/show \
 	$(filter-out $(STUB),$(shell find scripts examples internal -type f \( -name '*.sh' -o -path '*/bin/*' \) -not -path '*/testdata/*'))
 PYTHON = $(shell find examples internal -name '*.py' -not -path '*/testdata/*')
 

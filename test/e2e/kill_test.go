@@ -101,15 +101,21 @@ func TestATaskThatAzureRerunsStartsNoUserCodeTwice(t *testing.T) {
 	}
 }
 
-func TestAPoolWhoseRowsAreLostGoesAfterItsExpiry(t *testing.T) { onEach(t, backends, rowsAreLost) }
-
-func rowsAreLost(t *testing.T, target string) {
-	p := newPair(t)
-	p.fault(`{"kind":"leave_parts"}`)
-	p.prints(p.submit("{target: "+target+", max_wait: 6s, max_time: 5s, outputs: [], run: echo up; sleep 9999}"), "up", 1)
-	p.kill()
-	testkit.Check(t, os.Remove(filepath.Join(p.devDir, "state.db")))
-	testkit.Check(t, os.Remove(filepath.Join(p.devDir, "queue.db")))
-	p.startDev()
-	testkit.Eventually(t, "the sweep removes the orphans", func() bool { return len(p.ledger().Resources) == 0 })
+// Some of the pools take a minute to expire, so they do that while the test waits to go on.
+func TestAPoolWhoseRowsAreLostGoesAfterItsExpiry(t *testing.T) {
+	pairs := map[string]*pair{}
+	for _, target := range backends {
+		p := startPair(t)
+		p.fault(`{"kind":"leave_parts"}`)
+		p.prints(p.submit("{target: "+target+", max_wait: 6s, max_time: 5s, outputs: [], run: echo up; sleep 9999}"), "up", 1)
+		p.kill()
+		testkit.Check(t, os.Remove(filepath.Join(p.devDir, "state.db")))
+		testkit.Check(t, os.Remove(filepath.Join(p.devDir, "queue.db")))
+		p.startDev()
+		pairs[target] = p
+	}
+	t.Parallel()
+	for target, p := range pairs {
+		testkit.Eventually(t, "the sweep removes the orphans on "+target, func() bool { return len(p.ledger().Resources) == 0 })
+	}
 }

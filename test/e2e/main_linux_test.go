@@ -19,8 +19,7 @@ func TestMain(m *testing.M) {
 	// Nodes get this process's PATH and the checkout, even if that is in the home folder.
 	os.Setenv(sight.VisibleVariable, testkit.Root())
 	dask := filepath.Join(testkit.Root(), ".tools", "dask", "bin")
-	standIns := filepath.Join(testkit.Root(), "test", "e2e", "testdata", "bin")
-	os.Setenv("PATH", standIns+":"+dask+":"+testkit.Installers()+":"+os.Getenv("PATH"))
+	os.Setenv("PATH", dask+":"+testkit.Installers()+":"+os.Getenv("PATH"))
 	// A program that a test starts must never find the server that this user has signed in to.
 	os.Setenv("EBB_LOGIN_FILE", filepath.Join(testkit.Root(), "no-login.json"))
 	// A test that set one of these itself would have to run alone.
@@ -33,7 +32,8 @@ func TestMain(m *testing.M) {
 	debug.SetGCPercent(300)
 	// This is only the most, since takeTurn goes by the load. The command line still decides.
 	_ = flag.Set("test.parallel", fmt.Sprint(min(10*runtime.GOMAXPROCS(0), 32)))
-	os.Exit(m.Run())
+	m.Run()
+	os.RemoveAll(agentFolder)
 }
 
 const memoryFolder = "/dev/shm"

@@ -67,7 +67,7 @@ func onEachLibrary(t *testing.T, test func(*rig, library)) {
 	needMPI(t)
 	t.Parallel()
 	for _, l := range libraries {
-		t.Run(l.name, func(t *testing.T) { test(dev(t, ""), l) })
+		t.Run(l.name, func(t *testing.T) { test(devWithModules(t, ""), l) })
 	}
 }
 
@@ -286,10 +286,7 @@ func TestAnImportedScriptHandsItsExportsToEveryTask(t *testing.T) {
 }
 
 func TestModuleWorksInSetupAndRun(t *testing.T) {
-	if _, err := os.Stat("/etc/profile.d/modules.sh"); err != nil {
-		testkit.Missing(t, "environment modules are not installed; run scripts/setup.sh real")
-	}
-	r := dev(t, "")
+	r := devWithModules(t, "")
 	const scripts = `setup: 'printf "#%%Module\nsetenv SOLVER 2\n" >solver; module load ./solver; echo setup $SOLVER',
 		run: 'module load ./solver; echo run $SOLVER; sh -c "bash -c \"module unload ./solver; echo then \\\${SOLVER-none}\""'}`
 	for _, id := range []string{r.submit("{" + scripts), r.submit("{image: with-modules, " + scripts), r.submit("{target: aks, " + scripts)} {

@@ -49,6 +49,10 @@ func (p *pair) launch(command, dir string, flags ...string) (e stack.Endpoint, k
 func newPair(t *testing.T) *pair {
 	t.Parallel()
 	takeTurn(t)
+	return startPair(t)
+}
+
+func startPair(t *testing.T) *pair {
 	p := &pair{rig: &rig{t: t}, binary: binary(t), devDir: t.TempDir(), simDir: t.TempDir()}
 	p.Endpoint, _ = p.launch("sim", p.simDir, "--boot", boot.String())
 	p.startDev()

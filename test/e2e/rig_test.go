@@ -18,13 +18,15 @@ import (
 	"github.com/ebb/ebb/client"
 	"github.com/ebb/ebb/internal/cli"
 	"github.com/ebb/ebb/internal/local/stack"
-	"github.com/ebb/ebb/internal/server/agentbuilds"
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/testkit"
 	"github.com/ebb/ebb/job"
 )
 
 const boot = 300 * time.Millisecond
+
+// profiles defines the command `module`, which takes longer to start than the agent. Most nodes lack it, as a plain Ubuntu does.
+const profiles = "/etc/profile.d"
 
 type rig struct {
 	t *testing.T
@@ -36,16 +38,14 @@ type rig struct {
 	variables map[string]string
 }
 
-// buildAgent keeps tests that start together from each compiling the agent.
-var buildAgent = sync.OnceValues(func() (agentbuilds.Source, error) { return agentbuilds.ForSimulator(slog.New(slog.DiscardHandler)) })
-
 // options waits for the test's turn, and returns the usual settings of a stack.
 func options(t *testing.T) stack.Options {
-	_, err := buildAgent()
+	agent, err := shortAgent()
 	testkit.Check(t, err)
 	takeTurn(t)
 	return stack.Options{
-		Dir: t.TempDir(), Sim: testkit.Conforming(t, azure.Options{Boot: boot}), SweepEvery: time.Second, Simulate: true,
+		Dir: t.TempDir(), Sim: testkit.Conforming(t, azure.Options{Boot: boot, Hidden: []string{profiles}}),
+		SweepEvery: time.Second, Simulate: true, Agents: agent,
 		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 }
@@ -59,6 +59,17 @@ func dev(t *testing.T, config string) *rig {
 	t.Parallel()
 	o := options(t)
 	o.Config = config
+	return start(t, o)
+}
+
+// devWithModules is dev with nodes that have environment modules, as those of an HPC image do.
+func devWithModules(t *testing.T, config string) *rig {
+	if _, err := os.Stat(profiles + "/modules.sh"); err != nil {
+		testkit.Missing(t, "environment modules are not installed; run scripts/setup.sh real")
+	}
+	t.Parallel()
+	o := options(t)
+	o.Config, o.Sim.Hidden = config, nil
 	return start(t, o)
 }
 

@@ -20,7 +20,7 @@ run: |
   [ $EBB_ATTEMPT = 1 ] || exit 0
   if [ $EBB_NODE_RANK = 1 ]; then
     agent=$(cut -d" " -f4 /proc/$PPID/stat)
-    grep -qx ebb-node /proc/$agent/comm
+    grep -q ^ebb-node /proc/$agent/comm
     kill -KILL $agent
   fi
   sleep 9999`), "")

@@ -71,7 +71,7 @@ func TestASecondJobStartsWithTheIndexAndTheChannelOutOfReach(t *testing.T) {
 }
 
 func TestEightNodesBuildOnce(t *testing.T) {
-	r := dev(t, "environments: {py: {pip: [beta]}, solver: {conda: [solver]}}")
+	r := devWithModules(t, "environments: {py: {pip: [beta]}, solver: {conda: [solver]}}")
 	_, env := r.registry()
 	// Only the last node asks for the module, and by a name that the script does not show.
 	id := r.submit(`{nodes: 8, size: D2s_v3, launcher: each, environment: py, env: ` + env + `, setup_cache: [], setup: 'echo compiling; beta >made',
@@ -141,7 +141,7 @@ func TestAScriptRunsWithItsRequirementsAndARetryKeepsTheirVersions(t *testing.T)
 
 func TestASitesScriptRunsInTheLabsEnvironmentsOrIsRefused(t *testing.T) {
 	const script = "#!/bin/bash\n#SBATCH --time=5\n#SBATCH -N2\nmodule load sitepython/3.11\nconda activate analysis\nsrun solver\npython3 -c 'import beta; beta.main()'\n"
-	r, dir := dev(t, "environments: {sitepython/3.11: {pip: [beta]}, analysis: {conda: [solver]}}"), t.TempDir()
+	r, dir := devWithModules(t, "environments: {sitepython/3.11: {pip: [beta]}, analysis: {conda: [solver]}}"), t.TempDir()
 	registry, _ := r.registry()
 	write(t, dir, "job.sbatch", script)
 	testkit.Says(t, r.logsOfAll(r.submitFile(filepath.Join(dir, "job.sbatch"), envFlags(registry)...), 1), "solver 1.0\nsolver 1.0\nbeta 1.0\n")

@@ -24,6 +24,11 @@ var (
 	replay = flag.Uint64("replay", 0, "run only this seed, and print the engine's log")
 )
 
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(2000) // A world keeps little, and makes much garbage.
+	m.Run()
+}
+
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	if *replay > 0 {
 		w := storm(*replay, slog.New(slog.NewTextHandler(t.Output(), nil)))
@@ -39,7 +44,6 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		report(t, *replay, w)
 		return
 	}
-	defer debug.SetGCPercent(debug.SetGCPercent(2000))
 	if *from == 0 {
 		*from = 1 + rand.Uint64N(1<<40)
 		t.Logf("starting at seed %d", *from)

@@ -107,7 +107,9 @@ func (s *Stack) useSim(ctx context.Context, parts *app.Parts) error {
 	}
 	parts.Credential, parts.Transport, parts.Simulated = link, link, true
 	parts.StorageAccount, parts.OldRoles = azure.StorageAccount, []string{azure.OldBlobRole, azure.OldVMRole}
-	parts.Agents, err = agentbuilds.ForSimulator(s.options.Log)
+	if parts.Agents = s.options.Agents; parts.Agents == nil {
+		parts.Agents, err = agentbuilds.ForSimulator(s.options.Log)
+	}
 	if err != nil {
 		return err
 	}

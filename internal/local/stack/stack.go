@@ -21,6 +21,7 @@ import (
 
 	"github.com/ebb/ebb/internal/local/diskfull"
 	"github.com/ebb/ebb/internal/local/host"
+	"github.com/ebb/ebb/internal/server/agentbuilds"
 	"github.com/ebb/ebb/internal/server/simlink"
 	"github.com/ebb/ebb/internal/simulator/azure"
 )
@@ -42,7 +43,9 @@ type Options struct {
 	// Simulate is set or there is a SimURL.
 	Config   string
 	Simulate bool
-	Log      *slog.Logger
+	// Agents, if set, has what simulated nodes fetch in place of this installation's agent.
+	Agents agentbuilds.Source
+	Log    *slog.Logger
 	// DiskNotice is told when Dir's disk is full, and when it has room again. It also gets the
 	// simulator's notices. If it is nil, all of those go to Log.
 	DiskNotice func(text string)

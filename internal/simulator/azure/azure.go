@@ -67,6 +67,8 @@ type Options struct {
 	Azurite *Azurite
 	// Kubernetes, if set, replaces the stand-in for a control plane.
 	Kubernetes *Kubernetes
+	// Hidden are folders of this computer that nodes lack, beside the user's own.
+	Hidden []string
 	// Notice, if set, is told where a job names programs or files of this computer that a real node may lack.
 	Notice func(text string)
 	// Observe sees every exchange with Batch and Resource Manager.
@@ -182,6 +184,7 @@ func New(o Options) (*Sim, error) {
 		return nil, err
 	}
 	s.machine.blobs, s.machine.notice = s.blobs, o.Notice
+	s.machine.computer.Hide(o.Hidden...)
 	if o.Azurite != nil {
 		s.machine.azurite = o.Azurite.URL
 	}

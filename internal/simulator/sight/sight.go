@@ -53,6 +53,9 @@ func New(getenv func(string) string, startedIn string) Computer {
 	return c
 }
 
+// Hide treats more folders as the user's own.
+func (c *Computer) Hide(folders ...string) { c.folders = append(c.folders, folders...) }
+
 func (c Computer) canHide(folder string) bool {
 	return folder != "" && !slices.ContainsFunc(systemFolders, func(system string) bool { return within(system, folder) })
 }
