@@ -25,6 +25,7 @@ import (
 	"github.com/ebb/ebb/internal/store/blobs"
 	"github.com/ebb/ebb/internal/store/blobs/azureblob"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 	"github.com/ebb/ebb/job"
 )
 
@@ -62,7 +63,7 @@ func start(t *testing.T, entra bool) *server {
 func startWith(t *testing.T, entra bool, settings string) *server {
 	t.Parallel()
 	s := &server{t: t}
-	link, _ := testkit.Sim(t, azure.Options{Boot: time.Minute})
+	link, _ := simkit.Sim(t, azure.Options{Boot: time.Minute})
 	store, err := boltstore.Open(filepath.Join(t.TempDir(), "state.db"))
 	testkit.Check(t, err)
 	storage, err := account.FromName(azure.StorageAccount, link)

@@ -18,11 +18,12 @@ import (
 	"github.com/ebb/ebb/internal/protocol/node"
 	"github.com/ebb/ebb/internal/protocol/relay"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 // entrancePort does the part of ebb's server and its CLI: each connection to the port becomes a session with the head.
 func (a *attempt) entrancePort() int {
-	r := testkit.NewRelay(a.t, "head")
+	r := simkit.NewRelay(a.t, "head")
 	a.relay = r.Client
 	testkit.Check(a.t, a.Write(a.t.Context(), node.RelayTermsBlob(0), node.RelayTerms{}.Encode()))
 	listen, send := r.Ticket(relay.ListenRule, "head", time.Hour), r.Ticket(relay.SendRule, "head", time.Hour)

@@ -13,6 +13,7 @@ import (
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/simulator/kube"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 	"github.com/ebb/ebb/job"
 )
 
@@ -26,7 +27,7 @@ const withLogin = "image: " + kube.PrivateRegistry + "/a, image_login: {user: la
 
 // This one runs alone, and its cases take turns. A control plane that waits for a core makes ebb give up on its pods.
 func TestKubernetes(t *testing.T) {
-	k := testkit.Kubernetes(t)
+	k := simkit.Kubernetes(t)
 	for name, test := range kubernetesCases {
 		t.Run(name, func(t *testing.T) { test(t, *k) })
 	}
@@ -71,10 +72,10 @@ func withStack(test func(*rig)) kubernetesCase {
 		o.Sim.Kubernetes, o.Sim.Boot = &k, 500*time.Millisecond
 		test(start(t, o))
 		testkit.Eventually(t, "no password is left", func() bool {
-			return !strings.Contains(testkit.Ask(k.Admin, http.MethodGet, "/api/v1/secrets", "", "").Body.String(), "dockerconfigjson")
+			return !strings.Contains(simkit.Ask(k.Admin, http.MethodGet, "/api/v1/secrets", "", "").Body.String(), "dockerconfigjson")
 		})
 		testkit.Eventually(t, "no pod is left", func() bool {
-			return !strings.Contains(testkit.Ask(k.Admin, http.MethodGet, "/api/v1/pods", "", "").Body.String(), "ebb-work")
+			return !strings.Contains(simkit.Ask(k.Admin, http.MethodGet, "/api/v1/pods", "", "").Body.String(), "ebb-work")
 		})
 	}
 }
@@ -99,7 +100,7 @@ func answers(t *testing.T, api http.Handler) {
 	ask := func(method, path, body string, status int, says ...string) {
 		t.Helper()
 		testkit.Eventually(t, fmt.Sprint(method, path, " says ", status, says), func() bool {
-			reply := testkit.Ask(api, method, path, "application/json", body)
+			reply := simkit.Ask(api, method, path, "application/json", body)
 			all := reply.Code == status
 			for _, part := range says {
 				all = all && strings.Contains(reply.Body.String(), part)
@@ -172,7 +173,7 @@ func outcomesOutliveThePods(r *rig, api http.Handler, blind *atomic.Bool) {
 	blind.Store(true)
 	defer blind.Store(false)
 	r.sayGo()
-	get := func(path string) string { return testkit.Ask(api, http.MethodGet, path, "", "").Body.String() }
+	get := func(path string) string { return simkit.Ask(api, http.MethodGet, path, "", "").Body.String() }
 	testkit.Eventually(r.t, "both Jobs end", func() bool {
 		jobs := get("/apis/batch/v1/namespaces/ebb/jobs")
 		return strings.Contains(jobs, `"type":"Complete"`) && strings.Contains(jobs, `"type":"Failed"`)
@@ -181,7 +182,7 @@ func outcomesOutliveThePods(r *rig, api http.Handler, blind *atomic.Bool) {
 	testkit.Eventually(r.t, "their pods go", func() bool {
 		name := regexp.MustCompile(`"name":"(ebb-\w+-2-0-\w+)"`).FindStringSubmatch(get(pods))
 		if name != nil {
-			testkit.Ask(api, http.MethodDelete, pods+"/"+name[1], "application/json", "{}")
+			simkit.Ask(api, http.MethodDelete, pods+"/"+name[1], "application/json", "{}")
 		}
 		return name == nil
 	})

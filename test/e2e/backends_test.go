@@ -18,6 +18,7 @@ import (
 	"github.com/ebb/ebb/internal/store/blobs/azureblob"
 	"github.com/ebb/ebb/internal/testkit"
 	"github.com/ebb/ebb/internal/testkit/conformance"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 	"github.com/ebb/ebb/job"
 )
 
@@ -39,7 +40,7 @@ func blobsOf(t *testing.T, link *simlink.Link, name string) blobs.Store {
 }
 
 func conforms(t *testing.T, backend string, o azure.Options) {
-	link, _ := testkit.Sim(t, o)
+	link, _ := simkit.Sim(t, o)
 	files := blobsOf(t, link, azure.StorageAccount)
 	c, err := registry.LoadConfig("{}", func(c *config.Config) {
 		c.Targets = map[string]config.Target{backend: stack.SimTarget(config.Target{Backend: backend}, o.Boot)}

@@ -16,6 +16,7 @@ import (
 	"github.com/ebb/ebb/internal/local/stack"
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 	"github.com/ebb/ebb/job"
 )
 
@@ -93,7 +94,7 @@ func TestASecretReachesEveryRankAndNothingElse(t *testing.T) {
 	var seen, sent transcript
 	o := options(t)
 	o.Log = slog.New(slog.NewTextHandler(&seen, nil))
-	o.Sim = testkit.Conforming(t, azure.Options{Boot: boot, Observe: func(x azure.Exchange) {
+	o.Sim = simkit.Conforming(t, azure.Options{Boot: boot, Observe: func(x azure.Exchange) {
 		fmt.Fprintf(&seen, "%s %s", x.URL, x.Reply)
 		fmt.Fprintf(&sent, "%s", x.Request)
 	}})

@@ -20,6 +20,7 @@ import (
 	"github.com/ebb/ebb/internal/local/stack"
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 	"github.com/ebb/ebb/job"
 )
 
@@ -44,7 +45,7 @@ func options(t *testing.T) stack.Options {
 	testkit.Check(t, err)
 	takeTurn(t)
 	return stack.Options{
-		Dir: t.TempDir(), Sim: testkit.Conforming(t, azure.Options{Boot: boot, Hidden: []string{profiles}}),
+		Dir: t.TempDir(), Sim: simkit.Conforming(t, azure.Options{Boot: boot, Hidden: []string{profiles}}),
 		SweepEvery: time.Second, Simulate: true, Agents: agent,
 		Log: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 	"github.com/ebb/ebb/job"
 )
 
@@ -28,7 +29,7 @@ func TestOnceTheSweepHasRemovedTheOldRolesNoJobCanReadOrDeleteAVM(t *testing.T) 
 	o.Config, o.SweepEvery = "{targets: {vm: {}}}", time.Hour
 	// ebb sweeps as it starts, and that sweep must not find the roles.
 	var hasSwept atomic.Bool
-	o.Sim = testkit.Conforming(t, azure.Options{Boot: boot, Observe: func(x azure.Exchange) {
+	o.Sim = simkit.Conforming(t, azure.Options{Boot: boot, Observe: func(x azure.Exchange) {
 		if strings.Contains(x.URL, azure.OldVMRole) {
 			hasSwept.Store(true)
 		}

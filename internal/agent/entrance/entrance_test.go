@@ -18,6 +18,7 @@ import (
 	"github.com/ebb/ebb/internal/protocol/node"
 	"github.com/ebb/ebb/internal/protocol/relay"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 // storage has an attempt's blobs.
@@ -52,7 +53,7 @@ func newBrief() *brief.Brief {
 func keyOf(letter byte) []byte { return bytes.Repeat([]byte{letter}, node.SessionKeyBytes) }
 
 func TestOnlyAKeyThatWasAnnouncedStartsAProcessAndOnlyOnce(t *testing.T) {
-	r := testkit.NewRelay(t, "ours")
+	r := simkit.NewRelay(t, "ours")
 	s := &storage{via: r.Client}
 	s.allow(0)
 	e := New(newBrief(), s)
@@ -94,7 +95,7 @@ func TestOnlyAKeyThatWasAnnouncedStartsAProcessAndOnlyOnce(t *testing.T) {
 }
 
 func TestANodeThatCannotListenSaysWhy(t *testing.T) {
-	r := testkit.NewRelay(t)
+	r := simkit.NewRelay(t)
 	s := &storage{via: r.Client}
 	s.allow(0)
 	e := New(newBrief(), s)

@@ -9,11 +9,12 @@ import (
 	"github.com/ebb/ebb/internal/server/config"
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 // Each call gets a new client, as it might a new process.
 func replaying(t *testing.T, replies ...string) *Backend {
-	return NewClient(testkit.Replaying(t, replies...)).For(config.Target{Own: config.FieldsOf(&Settings{Cluster: azure.AKSCluster})})
+	return NewClient(simkit.Replaying(t, replies...)).For(config.Target{Own: config.FieldsOf(&Settings{Cluster: azure.AKSCluster})})
 }
 
 func TestRecordedPools(t *testing.T) {

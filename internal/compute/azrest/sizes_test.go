@@ -12,10 +12,11 @@ import (
 	"github.com/ebb/ebb/internal/server/config"
 	"github.com/ebb/ebb/internal/spec/catalog"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 func TestOnlyARestrictionOfTheRegionKeepsASizeOffSale(t *testing.T) {
-	offers, err := testkit.Replaying(t, "compute/resource-skus:0").VMOffers(t.Context(), config.Target{})
+	offers, err := simkit.Replaying(t, "compute/resource-skus:0").VMOffers(t.Context(), config.Target{})
 	testkit.Check(t, err)
 	for name, onSale := range map[string]bool{"Standard_D2_v2": true, "Standard_NV6": true, "Standard_D13_v2_Promo": false, "Standard_E64s_v5": false} {
 		if obstacle := offers.Obstacle(catalog.Size{Name: name}); (obstacle == "") != onSale {
@@ -53,7 +54,7 @@ func TestEverySizeOfGenerationOneAloneIsKnownAsSuch(t *testing.T) {
 }
 
 func TestTheCatalogueAgreesWithBatchsRecordedList(t *testing.T) {
-	offers, err := testkit.Replaying(t, "200"+string(batchsRecordedList(t))).ARM.Offers(t.Context(), azrest.Host)
+	offers, err := simkit.Replaying(t, "200"+string(batchsRecordedList(t))).ARM.Offers(t.Context(), azrest.Host)
 	testkit.Check(t, err)
 	compared := 0
 	for _, size := range catalog.All() {
@@ -72,7 +73,7 @@ func TestTheCatalogueAgreesWithBatchsRecordedList(t *testing.T) {
 }
 
 func TestAccelerationAndOpenZonesAreRead(t *testing.T) {
-	offers, err := testkit.Replaying(t, "compute/resource-skus:0").VMOffers(t.Context(), config.Target{})
+	offers, err := simkit.Replaying(t, "compute/resource-skus:0").VMOffers(t.Context(), config.Target{})
 	testkit.Check(t, err)
 	// The first is restricted in no zone, and the second in all.
 	for name, accelerated := range map[string]bool{"Standard_D4s_v3": true, "Standard_NV6": false} {

@@ -23,6 +23,7 @@ import (
 	"github.com/ebb/ebb/internal/store/blobs/azureblob"
 	"github.com/ebb/ebb/internal/testkit"
 	"github.com/ebb/ebb/internal/testkit/conformance"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 	"github.com/ebb/ebb/job"
 )
 
@@ -52,7 +53,7 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	size, _ := catalog.Lookup("D2ds_v4")
 	r := &rig{t: t, shape: compute.Shape{Size: size, Nodes: 3}}
-	link, url := testkit.Sim(t, azure.Options{Boot: 200 * time.Millisecond, CoreQuota: 3 * size.VCPUs, Observe: func(x azure.Exchange) {
+	link, url := simkit.Sim(t, azure.Options{Boot: 200 * time.Millisecond, CoreQuota: 3 * size.VCPUs, Observe: func(x azure.Exchange) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if x.Method == http.MethodPut && strings.Contains(x.URL, "/computes/") {
@@ -78,7 +79,7 @@ func (r *rig) control(method, path, body string) []byte {
 	r.t.Helper()
 	req, err := http.NewRequestWithContext(r.t.Context(), method, r.url+path, strings.NewReader(body))
 	testkit.Check(r.t, err)
-	req.Header.Set("x-functions-key", testkit.SimKey)
+	req.Header.Set("x-functions-key", simkit.SimKey)
 	resp, err := http.DefaultClient.Do(req)
 	testkit.Check(r.t, err)
 	defer resp.Body.Close()

@@ -9,10 +9,11 @@ import (
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/spec/catalog"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 func replaying(t *testing.T, replies ...string) *Backend {
-	return NewClient(testkit.Replaying(t, replies...)).For(config.Target{Own: config.FieldsOf(&Settings{Workspace: azure.Workspace})})
+	return NewClient(simkit.Replaying(t, replies...)).For(config.Target{Own: config.FieldsOf(&Settings{Workspace: azure.Workspace})})
 }
 
 func TestRecordedComputes(t *testing.T) {

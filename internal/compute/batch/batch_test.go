@@ -20,6 +20,7 @@ import (
 	"github.com/ebb/ebb/internal/store/blobs/azureblob"
 	"github.com/ebb/ebb/internal/testkit"
 	"github.com/ebb/ebb/internal/testkit/conformance"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 const boot = 100 * time.Millisecond
@@ -44,7 +45,7 @@ type rig struct {
 func newRig(t *testing.T, coreQuota int) *rig {
 	t.Parallel()
 	r := &rig{t: t}
-	link, url := testkit.Sim(t, azure.Options{Boot: boot, CoreQuota: coreQuota, Observe: func(x azure.Exchange) {
+	link, url := simkit.Sim(t, azure.Options{Boot: boot, CoreQuota: coreQuota, Observe: func(x azure.Exchange) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.exchanges = append(r.exchanges, x)
@@ -89,7 +90,7 @@ func (r *rig) fault(body string) {
 	r.t.Helper()
 	req, err := http.NewRequestWithContext(r.t.Context(), http.MethodPost, r.url+"/sim/faults", strings.NewReader(body))
 	testkit.Check(r.t, err)
-	req.Header.Set("x-functions-key", testkit.SimKey)
+	req.Header.Set("x-functions-key", simkit.SimKey)
 	resp, err := http.DefaultClient.Do(req)
 	if testkit.Check(r.t, err); resp.Body.Close() != nil || resp.StatusCode != http.StatusOK {
 		r.t.Fatalf("fault %s: %s", body, resp.Status)
@@ -112,7 +113,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestAMisspeltPropertyFailsTheSchemas(t *testing.T) {
-	schemas, r := testkit.Schemas(t), newRig(t, 0)
+	schemas, r := simkit.Schemas(t), newRig(t, 0)
 	r.create("p", shapeOf("D2s_v3", 1))
 	x := r.sent(http.MethodPut, "/pools/p")
 	testkit.Check(t, schemas.Check(x))

@@ -11,12 +11,13 @@ import (
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/spec/catalog"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 var simTarget = config.Target{Own: config.FieldsOf(&Settings{ResourceGroup: azure.ResourceGroup}), Region: azure.Region, Subnet: azure.Subnet}
 
 func TestOnlyVMsPastTheirDeadlineAreDeletedWithTheirParts(t *testing.T) {
-	link, _ := testkit.Sim(t, azure.Options{Boot: 50 * time.Millisecond})
+	link, _ := simkit.Sim(t, azure.Options{Boot: 50 * time.Millisecond})
 	b, ctx := NewClient(azrest.New(link, link)).For(simTarget), t.Context()
 	size, _ := catalog.Lookup("D2ds_v5")
 	shape := compute.Shape{Size: size, Nodes: 2}
@@ -62,11 +63,11 @@ func TestNoVMIsMadeUnlessTheLogicAppWorks(t *testing.T) {
 		"missing":        {[]string{`403{"error":{"code":"AuthorizationFailed"}}`}, compute.Invalid, "failed", "vm-backstop.bicep to ebbsim"},
 		"throttled":      {[]string{`429{"error":{"code":"TooManyRequests"}}`}, compute.Throttled, "failed", "cannot be read"},
 	} {
-		err := NewClient(testkit.Replaying(t, c.replies...)).For(simTarget).requireBackstop(t.Context())
+		err := NewClient(simkit.Replaying(t, c.replies...)).For(simTarget).requireBackstop(t.Context())
 		if (err == nil) != (c.refusal == "") || azrest.Value(compute.Refusal(err)).Kind != c.refusal {
 			t.Errorf("%s: %v", name, err)
 		}
-		check := NewClient(testkit.Replaying(t, c.replies...)).For(simTarget).checkBackstop(t.Context())
+		check := NewClient(simkit.Replaying(t, c.replies...)).For(simTarget).checkBackstop(t.Context())
 		if testkit.Says(t, check, c.says); check.Status != c.status {
 			t.Errorf("%s: %+v", name, check)
 		}

@@ -11,10 +11,11 @@ import (
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/spec/catalog"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 func TestTheSweepFindsASetWhoseVMsAreGone(t *testing.T) {
-	link, _ := testkit.Sim(t, azure.Options{Boot: 50 * time.Millisecond})
+	link, _ := simkit.Sim(t, azure.Options{Boot: 50 * time.Millisecond})
 	b := NewClient(azrest.New(link, link)).For(config.Target{Own: config.FieldsOf(&Settings{ResourceGroup: azure.ResourceGroup, NoBackstop: true}), Region: azure.Region, Subnet: azure.Subnet})
 	size, _ := catalog.Lookup("HB120rs_v3")
 	ctx, ref := t.Context(), compute.Ref{Pool: "ebb-job-1", Shape: compute.Shape{Size: size, Nodes: 2}}

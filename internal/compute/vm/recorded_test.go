@@ -13,10 +13,11 @@ import (
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/spec/catalog"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 func replaying(t *testing.T, replies ...string) *Backend {
-	return NewClient(testkit.Replaying(t, replies...)).For(config.Target{Own: config.FieldsOf(&Settings{NoBackstop: true, ResourceGroup: azure.ResourceGroup})})
+	return NewClient(simkit.Replaying(t, replies...)).For(config.Target{Own: config.FieldsOf(&Settings{NoBackstop: true, ResourceGroup: azure.ResourceGroup})})
 }
 
 var one = compute.Ref{Pool: "p", Work: "w", Shape: compute.Shape{Nodes: 1}, Operation: "{}"}

@@ -19,6 +19,7 @@ import (
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/spec/catalog"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 // world is the real back ends on a simulator, with no engine.
@@ -31,7 +32,7 @@ type world struct {
 
 func startSim(t *testing.T, text string, regions ...string) (*Stack, error) {
 	return Sim(t.Context(), Options{Dir: t.TempDir(), Config: text, Log: slog.New(slog.DiscardHandler),
-		Sim: testkit.Conforming(t, azure.Options{Boot: 50 * time.Millisecond, Regions: regions})})
+		Sim: simkit.Conforming(t, azure.Options{Boot: 50 * time.Millisecond, Regions: regions})})
 }
 
 func newWorld(t *testing.T, text string, regions ...string) *world {

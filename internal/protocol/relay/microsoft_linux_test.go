@@ -18,6 +18,7 @@ import (
 	"github.com/ebb/ebb/internal/protocol/relay"
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 // Microsoft's client signs its own tokens. It listens for ebb's caller, and calls ebb's listener.
@@ -29,7 +30,7 @@ func TestMicrosoftsClientWorksWithTheSimulatorAndWithBothOfOurEnds(t *testing.T)
 		}
 	}
 	testkit.InOwnNetwork(t, isInstalled, func() {
-		r := testkit.NewRelay(t, "ours", "theirs")
+		r := simkit.NewRelay(t, "ours", "theirs")
 		listener, err := r.Ticket(relay.ListenRule, "ours", time.Hour).Listen(t.Context(), r.Client, echo)
 		testkit.Check(t, err)
 		defer listener.Close()

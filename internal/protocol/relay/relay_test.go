@@ -10,6 +10,7 @@ import (
 	"github.com/ebb/ebb/internal/protocol/relay"
 	"github.com/ebb/ebb/internal/simulator/azure"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 func echo(conn net.Conn) { _, _ = io.Copy(conn, conn) }
@@ -25,7 +26,7 @@ func checkEchoes(t *testing.T, conn net.Conn) {
 }
 
 func TestATicketOpensOneEntityForOneThingUntilItExpires(t *testing.T) {
-	r := testkit.NewRelay(t, "ours", "ours-too")
+	r := simkit.NewRelay(t, "ours", "ours-too")
 	at := func(ticket relay.Ticket, name string) relay.Ticket {
 		ticket.Address = strings.Replace(ticket.Address, "$hc/ours", "$hc/"+name, 1)
 		return ticket
@@ -55,7 +56,7 @@ func TestATicketOpensOneEntityForOneThingUntilItExpires(t *testing.T) {
 }
 
 func TestAConnectionOutlastsItsListenerButNotItsEntity(t *testing.T) {
-	r := testkit.NewRelay(t, "ours")
+	r := simkit.NewRelay(t, "ours")
 	listener, err := r.Ticket(relay.ListenRule, "ours", time.Hour).Listen(t.Context(), r.Client, echo)
 	testkit.Check(t, err)
 	testkit.Check(t, listener.Renew(t.Context(), r.Ticket(relay.ListenRule, "ours", 2*time.Hour)))

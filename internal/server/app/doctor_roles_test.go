@@ -5,6 +5,7 @@ import (
 
 	"github.com/ebb/ebb/internal/compute/azrest"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 func TestTheDoctorNamesEachAddedRoleThatReachesOtherJobs(t *testing.T) {
@@ -20,7 +21,7 @@ func TestTheDoctorNamesEachAddedRoleThatReachesOtherJobs(t *testing.T) {
 		{"added", group + "/providers/Microsoft.KeyVault/vaults/v", "ok"},
 		{"old", accounts + "ebbown/blobServices/default/containers/ebb", "ok"},
 	} {
-		azure := testkit.Replaying(t, `200{"properties":{"principalId":"p"}}`, `200{"value":[{"id":"`+c.id+`","properties":{"scope":"`+c.scope+`"}}]}`)
+		azure := simkit.Replaying(t, `200{"properties":{"principalId":"p"}}`, `200{"value":[{"id":"`+c.id+`","properties":{"scope":"`+c.scope+`"}}]}`)
 		d := doctor{Parts: Parts{StorageAccount: "ebbown", OldRoles: []string{"old"}}, roles: azrest.Roles{ARM: azure.ARM}}
 		check := d.checkRolesOf(t.Context(), group+"/providers/Microsoft.ManagedIdentity/userAssignedIdentities/nodes")
 		if check.Status != c.status {

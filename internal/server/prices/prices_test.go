@@ -23,10 +23,11 @@ import (
 	"github.com/ebb/ebb/internal/spec/catalog"
 	"github.com/ebb/ebb/internal/store/state"
 	"github.com/ebb/ebb/internal/testkit"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 func TestPricesComeFromTheAPIThenTheStoreThenTheCatalogue(t *testing.T) {
-	link, _ := testkit.Sim(t, azure.Options{Boot: time.Second})
+	link, _ := simkit.Sim(t, azure.Options{Boot: time.Second})
 	store, err := boltstore.Open(filepath.Join(t.TempDir(), "state.db"))
 	testkit.Check(t, err)
 	defer store.Close()
@@ -67,7 +68,7 @@ func TestPricesComeFromTheAPIThenTheStoreThenTheCatalogue(t *testing.T) {
 
 // The API refuses a client for a minute after about ten requests in a second, and a job with target: any would lose its prices.
 func TestMoreRegionsTakeNoMoreRequests(t *testing.T) {
-	link, _ := testkit.Sim(t, azure.Options{Boot: time.Second})
+	link, _ := simkit.Sim(t, azure.Options{Boot: time.Second})
 	calls := 0
 	list := newList(t, func(req *http.Request) (*http.Response, error) { calls++; return link.Do(req) })
 	size, _ := catalog.Lookup("HB120rs_v3")
@@ -120,7 +121,7 @@ func newList(t *testing.T, api testkit.Transport) *List {
 }
 
 func TestACallerWhoGivesUpIsNotTakenForAnOutage(t *testing.T) {
-	link, _ := testkit.Sim(t, azure.Options{Boot: time.Second})
+	link, _ := simkit.Sim(t, azure.Options{Boot: time.Second})
 	list := newList(t, link.Do)
 	size, _ := catalog.Lookup("HB120rs_v3")
 	abandoned, giveUp := context.WithCancel(t.Context())
@@ -132,7 +133,7 @@ func TestACallerWhoGivesUpIsNotTakenForAnOutage(t *testing.T) {
 }
 
 func TestOtherChargesComeFromTheAPIAndOtherwiseCostNoLess(t *testing.T) {
-	link, _ := testkit.Sim(t, azure.Options{Boot: time.Second})
+	link, _ := simkit.Sim(t, azure.Options{Boot: time.Second})
 	up := newList(t, link.Do)
 	down := List{Shelf: up.Shelf}
 	down.Client = testkit.Transport(func(*http.Request) (*http.Response, error) { return nil, errors.New("no route") })

@@ -14,6 +14,7 @@ import (
 	"github.com/ebb/ebb/internal/store/blobs/azureblob"
 	"github.com/ebb/ebb/internal/testkit"
 	"github.com/ebb/ebb/internal/testkit/conformance"
+	"github.com/ebb/ebb/internal/testkit/simkit"
 )
 
 func TestOnAzurite(t *testing.T) {
@@ -52,7 +53,7 @@ func TestOnAzurite(t *testing.T) {
 }
 
 func TestOnTheSimulator(t *testing.T) {
-	link, _ := testkit.Sim(t, azure.Options{Boot: time.Second})
+	link, _ := simkit.Sim(t, azure.Options{Boot: time.Second})
 	storage, err := account.FromName(azure.StorageAccount, link)
 	testkit.Check(t, err)
 	storage.Transport = link

@@ -1,4 +1,4 @@
-package testkit
+package simkit
 
 import (
 	"net/http"
@@ -10,6 +10,7 @@ import (
 	"github.com/ebb/ebb/internal/protocol/relay"
 	"github.com/ebb/ebb/internal/server/entrances"
 	"github.com/ebb/ebb/internal/simulator/azure"
+	"github.com/ebb/ebb/internal/testkit"
 )
 
 // Relay is a simulated Azure Relay, as ebb's server manages it.
@@ -26,7 +27,7 @@ func NewRelay(t testing.TB, names ...string) *Relay {
 	link, url := Sim(t, azure.Options{})
 	r := &Relay{entrances.Relay{ARM: azrest.New(link, link).ARM}, t, &http.Client{Transport: roundTripper(link.Do)}, url}
 	for _, name := range names {
-		Check(t, r.Create(t.Context(), azure.RelayNamespace, name, compute.Stamp{Mark: "mark", Owner: "owner"}))
+		testkit.Check(t, r.Create(t.Context(), azure.RelayNamespace, name, compute.Stamp{Mark: "mark", Owner: "owner"}))
 	}
 	return r
 }
@@ -34,7 +35,7 @@ func NewRelay(t testing.TB, names ...string) *Relay {
 // Ticket lasts that long.
 func (r *Relay) Ticket(rule, name string, life time.Duration) relay.Ticket {
 	ticket, err := r.Sign(r.t.Context(), azure.RelayNamespace, rule, name, time.Now().Add(life))
-	Check(r.t, err)
+	testkit.Check(r.t, err)
 	return ticket
 }
 

@@ -1,4 +1,6 @@
-package testkit
+// Package simkit has the helpers of tests that need the simulator or Azure's clients. They are not in testkit,
+// so that the other tests need not link those, nor run again when they change.
+package simkit
 
 import (
 	"net/http/httptest"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/ebb/ebb/internal/server/simlink"
 	"github.com/ebb/ebb/internal/simulator/azure"
+	"github.com/ebb/ebb/internal/testkit"
 	"github.com/ebb/ebb/internal/testkit/contracts"
 )
 
@@ -16,9 +19,9 @@ var schemas = sync.OnceValues(func() (*contracts.Batch, error) { return contract
 // Schemas returns Batch's schemas, or skips the test.
 func Schemas(t testing.TB) *contracts.Batch {
 	t.Helper()
-	Contracts(t)
+	testkit.Contracts(t)
 	b, err := schemas()
-	Check(t, err)
+	testkit.Check(t, err)
 	return b
 }
 
@@ -49,13 +52,13 @@ func Sim(t testing.TB, o azure.Options) (*simlink.Link, string) {
 	t.Helper()
 	o.Dir, o.Key = t.TempDir(), SimKey
 	sim, err := azure.New(Conforming(t, o))
-	Check(t, err)
+	testkit.Check(t, err)
 	server := httptest.NewServer(sim)
 	t.Cleanup(func() {
 		server.Close()
-		Check(t, sim.Close())
+		testkit.Check(t, sim.Close())
 	})
 	link, err := simlink.New(server.URL, SimKey)
-	Check(t, err)
+	testkit.Check(t, err)
 	return link, server.URL
 }
