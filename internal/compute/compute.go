@@ -333,9 +333,6 @@ func (e *Error) Error() string { return e.Code + ": " + e.Message }
 // Passes reports whether the same request may well be taken a little later.
 func (e *Error) Passes() bool { return e.Kind == Busy || e.Kind == Throttled }
 
-// Lasts reports whether there is a refusal, and Azure would give it again in a moment.
-func (e *Error) Lasts() bool { return e != nil && e.Kind != Throttled && e.Kind != Busy }
-
 // Refusal returns the definite refusal in err, or nil.
 func Refusal(err error) *Error {
 	refusal, _ := errors.AsType[*Error](err)

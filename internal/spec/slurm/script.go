@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/google/shlex"
+
 	"github.com/ebb/ebb/internal/plumbing/lazyregexp"
 )
 

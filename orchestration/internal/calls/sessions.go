@@ -76,7 +76,7 @@ func (d Desk) sign(ctx context.Context, e *rows.Entrance) (listen, connect relay
 	})
 	if err != nil {
 		status := http.StatusBadGateway
-		if compute.Refusal(err).Lasts() { // Clients repeat a request that has failed with 5xx.
+		if refusal := compute.Refusal(err); refusal != nil && !refusal.Passes() { // Clients repeat a request that has failed with 5xx.
 			status = http.StatusConflict
 		}
 		err = problem.New(status, "cannot sign for Azure Relay (%v); `ebb doctor` may say why", err)

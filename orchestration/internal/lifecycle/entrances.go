@@ -69,7 +69,7 @@ func (c CreateEntrance) apply(d *Decision, result Result) {
 	case result.Err == nil:
 		e.Made = true
 		d.continueNow()
-	case refusal.Lasts():
+	case refusal != nil && !refusal.Passes():
 		d.shut(e, "Azure Relay has refused an entity for it ("+refusal.Error()+"); `ebb doctor` may say why")
 	default:
 		d.pollSoon()
