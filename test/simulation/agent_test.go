@@ -29,6 +29,8 @@ type agent struct {
 	// short means that the allowance has no more for a running job. refusedAt is when it first proved too small.
 	short     bool
 	refusedAt time.Time
+	// raiseIsUnchecked means that checkRaise has yet to hold the allowance to a cap that is confirmed.
+	raiseIsUnchecked bool
 	// backstop is as the agents know it, and deadline is when they kill the job.
 	backstop, deadline time.Time
 	// heldUntil is when the work's own limit ends it, if it has one.

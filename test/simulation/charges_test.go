@@ -88,7 +88,9 @@ func (c *cloud) draw(k *work, gb float64, fetches bool) bool {
 		price = k.Allowance.FetchPrice
 	}
 	if raised, _ := c.get(k, node.AllowanceBlob); k.Allowance.Raise(raised) {
-		k.refusedAt = time.Time{}
+		k.refusedAt, k.raiseIsUnchecked = time.Time{}, true
+	}
+	if k.raiseIsUnchecked {
 		c.checkRaise(k)
 	}
 	drawn, _ := c.get(k, node.CreditsBlob)
@@ -107,8 +109,10 @@ func (c *cloud) waitsForMore(k *work) bool {
 }
 
 // checkRaise holds that the cap would pay for all of a higher allowance, and for the nodes until their backstop, if ebb died now.
+// If the cap is being lowered meanwhile, that must be true of the old one now, and of the new one once ebb has confirmed it.
 func (c *cloud) checkRaise(k *work) {
-	p, maxCost := c.pools[k.Pool], float64(c.checks.view(k.ID).Spec.MaxCost)
+	p, maxCost := c.pools[k.Pool], c.checks.capInForce(k.ID, float64(c.checks.view(k.ID).Spec.MaxCost))
+	k.raiseIsUnchecked = c.checks.oldCapHolds[k.ID]
 	if p == nil || p.deleting || maxCost == 0 {
 		return
 	}
