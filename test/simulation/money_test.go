@@ -143,3 +143,14 @@ func TestVMsThatCameAndWentUnseenAreOnTheBillAndTheirNameIsNotUsedAgain(t *testi
 	j := s.ends(id, job.ReasonMaxCost)
 	s.expect(*j.CostUSD >= s.cloud.bill[id], "ebb says $%v of a bill of $%v", *j.CostUSD, s.cloud.bill[id])
 }
+
+func TestAnAttemptThatRanUnseenOnAzureMLHasItsLastUploadOnTheBill(t *testing.T) {
+	s := tell(t, onBackend("azureml"))
+	id := s.submit("run: 20 3 0 900, max_time: 3m, max_cost: 2, retries: 1, outputs: [out]")
+	s.await("it is launched", func() bool { return len(s.cloud.works) > 0 && s.actors == 0 })
+	s.down["store"] = true
+	s.run(time.Hour)
+	clear(s.down)
+	j := s.until(id, func(j job.Job) bool { return j.CostFinal })
+	s.expect(*j.CostUSD >= s.cloud.bill[id], "it counts $%v of a bill of $%v", *j.CostUSD, s.cloud.bill[id])
+}

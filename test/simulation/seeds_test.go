@@ -87,6 +87,13 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	}
 }
 
+// Each of these has once broken a promise.
+func TestSeedsThatWereRare(t *testing.T) {
+	for _, seed := range []uint64{220889122290, 473814492779, 473814632693, 473815396799} {
+		report(t, seed, storm(seed, nil))
+	}
+}
+
 func tally(seen map[string]int, s setting, w *world) {
 	place := s.backend
 	if s.cluster {

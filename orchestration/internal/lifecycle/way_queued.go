@@ -114,7 +114,11 @@ func (w queuedWorkload) keepBackstop() {
 func (w queuedWorkload) unseenNodes(g gap) (time.Time, bool) {
 	a := w.attempt
 	if a.Phase == rows.Queued && w.hasRun() {
-		return g.lastStretch(time.Duration(a.RunFor) + w.bootAndTeardown()), true
+		held := time.Duration(a.RunFor) + w.bootAndTeardown()
+		if w.Cap > 0 { // What is left of a cap is spent again, so the longest last upload and hold count too.
+			held += w.LastUpload() + w.headroom()
+		}
+		return g.lastStretch(held), true
 	}
 	return g.lastReading, g.mayHideNodes && a.WasLaunched()
 }
