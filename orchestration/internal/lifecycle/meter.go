@@ -90,7 +90,7 @@ func (d *Decision) metered(m rows.Meter, shown []compute.Node, most int) rows.Me
 	if len(shown) == 0 && mayHaveHadNodes {
 		g := d.gapSince(m, backstop)
 		if since, billed := d.way().unseenNodes(g); billed {
-			// The meter goes on as if it had seen all of the nodes at that time.
+			// The nodes that it had seen count until that time, and all of them from then on.
 			m = billing.Advance(m, since, most)
 		} else if isQueued := a.RunFor != 0; isQueued && a.Phase == rows.Launching && m.Nodes == 0 {
 			// A launch whose answer was lost may have had its nodes already. The gap stays open until the work has been read.

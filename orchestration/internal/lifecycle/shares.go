@@ -150,7 +150,8 @@ func (w ownPool) keepShare() {
 	w.Kin.Short = w.Kin.Short && claim.Short && mayDraw
 	w.Kin.TopsUp, w.Kin.Most = mayDraw && !w.Kin.Short, w.spent()+w.capLeft()
 
-	runsOrSends := a.Agent != nil && (w.In(rows.Running) || a.Agent.End() != nil)
+	agentsRun, codeHasEnded := a.Agent != nil && w.In(rows.Running), a.Agent.End() != nil
+	runsOrSends := agentsRun || codeHasEnded
 	switch {
 	case has < wanted/2 && mayDraw:
 		w.do(ClaimShare{claim})
