@@ -30,9 +30,9 @@ func SimulatorSocket() string { return os.Getenv(socketVariable) }
 
 // NewTransport is for all that a node asks of Azure, or of ebb's server there.
 func NewTransport(simulatorSocket string) http.RoundTripper {
-	roots.Provide()
 	transport := &http.Transport{MaxIdleConnsPerHost: keptConnections, IdleConnTimeout: silenceLimit / 2, DisableCompression: true}
 	if simulatorSocket == "" {
+		roots.Provide()
 		transport.Proxy, transport.DialContext = proxyFor, dial
 		return transport
 	}
