@@ -12,12 +12,12 @@ import (
 )
 
 // Storing, fetching and hashing the agent would be a tenth of all that these tests compute. So a stack in
-// this process gives its nodes a short script, which copies it from a folder. The built CLI's nodes fetch the whole agent.
+// this process gives its nodes a short script, which runs it from a folder. The built CLI's nodes fetch the whole agent.
 
-// startScript puts the agent beside itself, since the agent makes its folders where it lies.
+// startScript tells the agent to make its folders beside the script, as it would beside itself.
 const startScript = `#!/bin/sh
-[ -e "$0-whole" ] || cp '%s' "$0-whole"
-exec "$0-whole" "$@"
+export EBBNODE_DIR="${EBBNODE_DIR:-${0%%/*}}"
+exec '%s' "$@"
 `
 
 // agentFolder has both. TestMain removes it.

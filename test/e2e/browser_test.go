@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/chromedp/cdproto/browser"
@@ -25,18 +26,48 @@ type tab struct {
 	ctx context.Context
 }
 
+// chromium runs while any test has a tab in it, since it takes longer to start than most tests compute.
+var chromium struct {
+	sync.Mutex
+	tabs int
+	ctx  context.Context
+	stop context.CancelFunc
+}
+
+// openBrowser returns a tab that shares no cookies or storage with any other.
 func openBrowser(t *testing.T) tab {
+	chromium.Lock()
+	defer chromium.Unlock()
+	if chromium.tabs == 0 {
+		chromium.ctx, chromium.stop = startChromium(t)
+	}
+	chromium.tabs++
+	ctx, closeTab := chromedp.NewContext(chromium.ctx, chromedp.WithNewBrowserContext())
+	t.Cleanup(func() {
+		closeTab()
+		chromium.Lock()
+		defer chromium.Unlock()
+		if chromium.tabs--; chromium.tabs == 0 {
+			chromium.stop()
+		}
+	})
+	return tab{t, ctx}
+}
+
+func startChromium(t *testing.T) (context.Context, context.CancelFunc) {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		testkit.Missing(t, "Chromium is not installed; run scripts/setup.sh real")
 	}
-	ctx, stop := chromedp.NewExecAllocator(context.Background(),
+	program, stop := chromedp.NewExecAllocator(context.Background(),
 		append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox,
 			chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true))...)
-	t.Cleanup(stop)
-	ctx, stop = chromedp.NewContext(ctx)
-	t.Cleanup(stop)
-	return tab{t, ctx}
+	ctx, _ := chromedp.NewContext(program) // It ends with the program.
+	if err := chromedp.Do(ctx); err != nil {
+		stop()
+		t.Fatal(err)
+	}
+	return ctx, stop
 }
 
 func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -166,7 +197,7 @@ func (b tab) saves(selector, name, text string) {
 	downloads := b.t.TempDir()
 	b.do(func(ctx context.Context, target *chromedp.Target) (chromedp.Void, error) {
 		_, err := cdp.Call(ctx, target, browser.SetDownloadBehavior,
-			browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
+			browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads, BrowserContextID: chromedp.FromContext(ctx).BrowserContextID})
 		return chromedp.Void{}, err
 	})
 	b.click(selector)

@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -29,11 +33,26 @@ func TestMain(m *testing.M) {
 	if os.Getenv("TMPDIR") == "" && canHoldTheTests(memoryFolder) {
 		os.Setenv("TMPDIR", memoryFolder)
 	}
+	if !testkit.HasOwnNetwork() {
+		defer os.RemoveAll(useOwnCache())
+	}
 	debug.SetGCPercent(300)
 	// This is only the most, since takeTurn goes by the load. The command line still decides.
 	_ = flag.Set("test.parallel", fmt.Sprint(min(10*runtime.GOMAXPROCS(0), 32)))
 	m.Run()
 	os.RemoveAll(agentFolder)
+}
+
+// useOwnCache keeps the CLI's notes on these tests' folders out of the user's cache, and returns where they go. Go keeps its usual cache.
+func useOwnCache() string {
+	goCache, goErr := exec.Command("go", "env", "GOCACHE").Output()
+	dir, err := os.MkdirTemp("", "ebb-cache")
+	if err = errors.Join(err, goErr); err != nil {
+		log.Fatal(err)
+	}
+	os.Setenv("GOCACHE", strings.TrimSpace(string(goCache)))
+	os.Setenv("XDG_CACHE_HOME", dir)
+	return dir
 }
 
 const memoryFolder = "/dev/shm"

@@ -96,9 +96,9 @@ func TestAResumeTakesNoHalfWrittenOutputAndSaysWhenThereIsNothing(t *testing.T) 
 func TestLAMMPSStoppedByItsCapAndResumedAgreesWithAPlainRun(t *testing.T) {
 	needLAMMPS(t)
 	r := dev(t, "")
-	// The cap pays for about 25 s, and the first job takes its time between two stretches.
+	// The cap pays for about 25 s, and the first job takes its time between two stretches. A second rank would spin all that time.
 	first, _ := r.ebb(0, "", "submit", filepath.Join(filepath.Dir(example("lammps")), "resumable.yaml"), "--max-cost", "0.025", "--set",
-		"grace=2s", "--env", "PAUSE=9999")
+		"grace=2s", "--set", "ppn=1", "--env", "PAUSE=9999")
 	stopped := r.ends(strings.TrimSpace(first), job.ReasonMaxCost)
 	log := r.output(r.ends(r.retry(stopped.ID, "--resume", "--max-cost", "5", "--env", "PAUSE=0")[0], "").ID, "log.lammps")
 	if strings.Count(log, "Reading restart file") != 1 || strings.Count(log, "Created 2048 atoms") != 1 {

@@ -18,8 +18,8 @@ const labAccount = "/subscriptions/s/resourceGroups/lab/providers/Microsoft.Batc
 // call, and its variables say how Azure stands. So these tests show what the scripts
 // decide, and of Azure only what is written here.
 const standIn = `#!/bin/sh
-here=$(dirname "$0")
-echo "$(basename "$0") $*" >> "$here/calls"
+here=${0%/*}
+echo "${0##*/} $*" >> "$here/calls"
 own=/subscriptions/s/resourceGroups/g/account lab=` + labAccount + `
 gone() { [ -e "$here/deleted" ] && [ "$(wc -l < "$here/looks")" -gt 3 ]; }
 case "$*" in
