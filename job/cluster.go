@@ -103,10 +103,12 @@ func (s *ClusterSpec) normalise(doc *document.Result) {
 		doc.Add("size", "%v", err)
 	}
 	s.Size = size.Name
-	if s.MaxNodes < 1 || s.MaxNodes > maxNodes {
+	most := s.MaxNodes
+	if most < 1 || most > maxNodes {
 		doc.Add("max_nodes", "required: from 1 to %d", maxNodes)
+		most = maxNodes
 	}
-	between(doc, "min_nodes", s.MinNodes, 0, max(s.MaxNodes, 1))
+	between(doc, "min_nodes", s.MinNodes, 0, most)
 	between(doc, "idle", s.Idle, Duration(time.Second), day)
 	checkTags(doc, s.Tags)
 	for _, name := range slices.Sorted(maps.Keys(s.Tags)) {

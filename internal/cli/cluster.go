@@ -125,6 +125,7 @@ func clusterSpec(con *term.Console, cmd *cobra.Command, file string, spec job.Cl
 	if spec.Existing != "" {
 		spec = job.ClusterSpec{Target: spec.Target, Existing: spec.Existing, Description: spec.Description} // the rest is Azure's
 	}
+	given := clusterFieldsGiven(cmd)
 	if file != "" {
 		data, err := submit.ReadDocument(file, con.In)
 		if err != nil {
@@ -132,29 +133,18 @@ func clusterSpec(con *term.Console, cmd *cobra.Command, file string, spec job.Cl
 		}
 		spec, err = job.ParseCluster(data)
 		problems, _ := errors.AsType[job.FieldErrors](err)
-		flagMayMend := len(problems) == 1 && problems[0].Field == "max_nodes"
-		if len(problems) > 0 && !flagMayMend {
-			return spec, fmt.Errorf("in %s:\n%w", file, err)
+		// A problem in a field that is overridden is none. A missing field is found again if the flags do not give it.
+		problems = slices.DeleteFunc(problems, func(p job.FieldError) bool {
+			_, isOverridden := given[p.Field]
+			return isOverridden || p.Field != "" && p.Line == 0
+		})
+		if len(problems) > 0 {
+			return spec, fmt.Errorf("in %s:\n%w", file, problems)
 		}
 	}
 	fields := submit.FieldsOf(spec)
-	for _, flag := range slices.Concat(clusterFlags, clusterSwitches) {
-		given := cmd.Flag(flag.name)
-		if !given.Changed {
-			continue
-		}
-		value := given.Value.String()
-		if flag.name == "ssh-key" {
-			if key, err := os.ReadFile(value); err == nil {
-				value = string(secret.AsUTF8(key)) // PowerShell writes UTF-16.
-			}
-		}
-		submit.SetField(fields, flag.field, value)
-	}
-	tags, _ := cmd.Flags().GetStringArray("tag") // defined above
-	for _, tag := range tags {
-		name, value, _ := strings.Cut(tag, "=")
-		submit.SetField(fields, "tags."+name, value)
+	for name, value := range given {
+		submit.SetField(fields, name, value)
 	}
 	data, _ := json.Marshal(fields) // plain data
 	spec, err := job.ParseCluster(data)
@@ -162,6 +152,25 @@ func clusterSpec(con *term.Console, cmd *cobra.Command, file string, spec job.Cl
 		return spec, submit.Unlocated(err)
 	}
 	return spec, nil
+}
+
+// clusterFieldsGiven has the text that the flags give to fields.
+func clusterFieldsGiven(cmd *cobra.Command) map[string]string {
+	given := map[string]string{}
+	for _, flag := range slices.Concat(clusterFlags, clusterSwitches) {
+		if cmd.Flag(flag.name).Changed {
+			given[flag.field] = cmd.Flag(flag.name).Value.String()
+		}
+	}
+	if key, err := os.ReadFile(given["azureml.ssh_key"]); err == nil {
+		given["azureml.ssh_key"] = string(secret.AsUTF8(key)) // PowerShell writes UTF-16.
+	}
+	tags, _ := cmd.Flags().GetStringArray("tag") // defined above
+	for _, tag := range tags {
+		name, value, _ := strings.Cut(tag, "=")
+		given["tags."+name] = value
+	}
+	return given
 }
 
 // awaitCluster shows progress until the cluster has settled.
