@@ -126,22 +126,29 @@ func clusterSpec(con *term.Console, cmd *cobra.Command, file string, spec job.Cl
 		spec = job.ClusterSpec{Target: spec.Target, Existing: spec.Existing, Description: spec.Description} // the rest is Azure's
 	}
 	given := clusterFieldsGiven(cmd)
-	if file != "" {
-		data, err := submit.ReadDocument(file, con.In)
-		if err != nil {
-			return spec, err
-		}
-		spec, err = job.ParseCluster(data)
-		problems, _ := errors.AsType[job.FieldErrors](err)
-		// A problem in a field that is overridden is none. A missing field is found again if the flags do not give it.
-		problems = slices.DeleteFunc(problems, func(p job.FieldError) bool {
-			_, isOverridden := given[p.Field]
-			return isOverridden || p.Field != "" && p.Line == 0
-		})
-		if len(problems) > 0 {
-			return spec, fmt.Errorf("in %s:\n%w", file, problems)
-		}
+	if file == "" {
+		return withFields(spec, given)
 	}
+	data, err := submit.ReadDocument(file, con.In)
+	if err != nil {
+		return spec, err
+	}
+	isGiven := func(field string) bool {
+		_, found := given[field]
+		return found
+	}
+	spec, err = job.ParseCluster(data)
+	problems, _ := errors.AsType[job.FieldErrors](err)
+	if problems = submit.BeyondMending(data, spec, problems, isGiven); len(problems) == 0 {
+		if spec, err = withFields(spec, given); err == nil {
+			return spec, nil
+		}
+		problems = submit.WithLines[job.ClusterSpec](data, submit.Unlocated(err), isGiven)
+	}
+	return spec, fmt.Errorf("in %s:\n%w", file, problems)
+}
+
+func withFields(spec job.ClusterSpec, given map[string]string) (job.ClusterSpec, error) {
 	fields := submit.FieldsOf(spec)
 	for name, value := range given {
 		submit.SetField(fields, name, value)

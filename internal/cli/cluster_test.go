@@ -31,6 +31,7 @@ func TestFlagsMendAClustersFile(t *testing.T) {
 	for _, c := range []struct{ file, flags, want string }{
 		{"target: aks", "--max-nodes 4", `"max_nodes":4`},
 		{"min_nodes: 2", "--max-nodes 4", `"min_nodes":2`},
+		{"{min_nodes: 3, max_nodes: 2}", "--max-nodes 4", `"min_nodes":3`},
 		{"max_nodes: many", "--max-nodes 4", `"max_nodes":4`},
 		{"{max_nodes: 2, size: TODO}", "--size D2s_v3", `"size":"Standard_D2s_v3"`},
 		{"{max_nodes: 2, azureml: {public_ssh: maybe}}", "--public-ssh=false", `"max_nodes":2`},
@@ -46,7 +47,7 @@ func TestAProblemInAClustersFileThatNoFlagMendsKeepsItsLine(t *testing.T) {
 	for _, c := range []struct{ file, flags, want string }{
 		{"target: aks\nmax_nodes: n/a", "", `line 2: max_nodes: expected a whole number, found "n/a"`},
 		{"target: aks\nmin_nodes: n/a", "--max-nodes 4", `line 2: min_nodes: expected a whole number, found "n/a"`},
-		{"min_nodes: 5", "--max-nodes 4", "min_nodes: must be between 0 and 4, not 5"},
+		{"min_nodes: 5", "--max-nodes 4", "line 1: min_nodes: must be between 0 and 4, not 5"},
 		{"target: aks", "", "max_nodes: required"},
 		{"", "--max-nodes 4", "the document is empty"},
 	} {

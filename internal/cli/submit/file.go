@@ -129,12 +129,8 @@ func (f *File) parseGenerated(spec job.Spec) error {
 func (f *File) parse() (err error) {
 	f.Spec, err = job.Parse(f.data)
 	problems, _ := errors.AsType[job.FieldErrors](err)
-	wasReadable := f.Spec.Nodes != 0 // The parser fills in nodes, unless it could read no field at all.
-	if len(f.sets) > 0 && wasReadable {
-		// A problem in a field that is overridden is none. One that has no line, such as a missing
-		// run, is found again if the flags do not mend it.
-		problems = slices.DeleteFunc(problems, func(p job.FieldError) bool { return f.overrides(p.Field) || p.Line == 0 })
-		if len(problems) == 0 {
+	if len(f.sets) > 0 {
+		if problems = BeyondMending(f.data, f.Spec, problems, f.overrides); len(problems) == 0 {
 			problems = f.override()
 		}
 	}
@@ -194,14 +190,10 @@ func (f *File) Located(problems job.FieldErrors) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	doc := document.Decode(f.data, &job.Spec{}, nil)
-	for i, p := range problems {
-		switch {
-		case f.generated:
-			problems[i].Line = 0
-		case p.Line == 0 && !f.overrides(p.Field):
-			problems[i].Line = doc.Line(p.Field)
-		}
+	if f.generated {
+		problems = Unlocated(problems)
+	} else {
+		problems = WithLines[job.Spec](f.data, problems, f.overrides)
 	}
 	return fmt.Errorf("in %s:\n%w", f.Name, problems)
 }
