@@ -142,7 +142,7 @@ func (d Desk) writtenByTwin(ctx context.Context, id string) (*rows.Job, error) {
 	j, err := d.Rows.Job(ctx, id)
 	if err == nil && j != nil && j.Done() {
 		// This submission has just entered it in the indexes again.
-		err = cmp.Or(d.placer().ForgetTwin(ctx, j), d.Release(ctx, j))
+		err = d.Release(ctx, j)
 	}
 	if err == nil && !j.Visible() {
 		return nil, problem.New(http.StatusServiceUnavailable, "the submission was interrupted; send it again")
@@ -180,7 +180,9 @@ func (d Desk) Release(ctx context.Context, j *rows.Job) error {
 	if j.Spec.KeepWarm > 0 {
 		err = errors.Join(err, d.Rows.Delete(ctx, rows.WarmJobs, j.ID))
 	}
-	if err != nil {
+	// A submission with the same key may still be reserving for one that was ended, so the sweep goes on releasing that for a while.
+	neverWasAJob := j.Void && j.Removal == nil
+	if twinMayLive := neverWasAJob && d.Now().Sub(j.Created) <= rows.AbandonedAfter; err != nil || twinMayLive {
 		return err
 	}
 	return d.Rows.Delete(ctx, rows.LiveJobs, j.ID)

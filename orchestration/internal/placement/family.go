@@ -53,9 +53,13 @@ func (p Placer) TendFamily(ctx context.Context, first *rows.Job) error {
 	})
 }
 
-// EnterFamily comes before a child's own row.
+// EnterFamily comes before a child's own row, and does nothing after that.
 func (p Placer) EnterFamily(ctx context.Context, j *rows.Job) error {
 	return p.changeFamily(ctx, j, func(f *rows.Family) (bool, []string, error) {
+		// A submission with the same key may have stored the job, which may even have left the family again.
+		if stored, err := p.Rows.Job(ctx, j.ID); err != nil || stored != nil {
+			return false, nil, err
+		}
 		changed, err := family.Enter(f, j, p.Now())
 		return changed, nil, err
 	})
@@ -98,13 +102,4 @@ func takenOfCap(f *rows.Family, j *rows.Job) float64 {
 		}
 	}
 	return j.Cap - left
-}
-
-// ForgetTwin takes out, uncounted, the share that a repeated submission has just entered for a job that is done.
-func (p Placer) ForgetTwin(ctx context.Context, j *rows.Job) error {
-	return p.changeFamily(ctx, j, func(f *rows.Family) (bool, []string, error) {
-		share, isIn := f.Shares[j.ID]
-		delete(f.Shares, j.ID)
-		return isIn && share == rows.Share{}, nil, nil
-	})
 }

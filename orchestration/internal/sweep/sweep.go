@@ -118,9 +118,14 @@ func (p *pass) runOverdue(ctx context.Context, jobs []*rows.Job, chosen func(*ro
 		message, due := j.Next()
 		late := p.Now().Sub(due)
 		// A void row has no target, and so no poll interval.
-		if overdue := j.Void || late > j.Poll(); overdue && chosen(j) && ctx.Err() == nil {
-			p.act("step", "job", j.ID, overdueText(lifecycle.StepOf(j), late), func() error { return p.Reconcile(ctx, message) })
+		if overdue := j.Void || late > j.Poll(); !overdue || !chosen(j) || ctx.Err() != nil {
+			continue
 		}
+		why := "it is no job, and what was reserved for it is freed"
+		if !j.Void {
+			why = overdueText(lifecycle.StepOf(j), late)
+		}
+		p.act("step", "job", j.ID, why, func() error { return p.Reconcile(ctx, message) })
 	}
 }
 
