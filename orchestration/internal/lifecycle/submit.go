@@ -132,6 +132,7 @@ func (d *Decision) startRunning() {
 	d.Message = fmt.Sprintf("running on %s", d.CandidateOf(a))
 	d.note(Submit, "launched on pool %s; Azure itself removes the nodes at %s", a.Pool, a.Backstop.Format(time.RFC3339))
 	d.moveTo(rows.Running)
+	a.Landed = d.now
 	d.State = job.Running
 	if isSlurmJob := d.Number != 0; isSlurmJob {
 		d.do(WakeChildren{}) // Some may wait only for its start.

@@ -10,6 +10,7 @@ import (
 	"github.com/ebb/ebb/internal/protocol/node"
 	"github.com/ebb/ebb/job"
 	"github.com/ebb/ebb/orchestration/internal/rows"
+	"github.com/ebb/ebb/orchestration/internal/times"
 )
 
 // watch follows an attempt until it has an outcome, and its nodes have sent what they can.
@@ -18,7 +19,7 @@ func (d *Decision) watch() {
 	switch {
 	case end == nil:
 		d.checkRun()
-		if d.attempt.Phase == rows.Running {
+		if d.In(rows.Running) && !d.isWithdrawing() {
 			d.way().keepBackstop()
 			d.confirmExtension()
 			d.warnIfNearLimit()
@@ -102,8 +103,10 @@ func (d *Decision) checkWork(pool *compute.Pool, work *compute.Work) {
 		d.nodeFailed(noResultText(work))
 	case pool == nil || slices.ContainsFunc(pool.Nodes, func(n compute.Node) bool { return n.Busy }):
 		// What state Azure gives work while its nodes prepare is not documented.
-	case d.outOfPatience(d.attempt.Began()):
-		d.nodeFailed(strings.TrimSuffix("Azure did not start the work on nodes that it calls ready: "+work.Detail, ": "))
+	case d.outOfPatience(times.Latest(d.attempt.Began(), d.attempt.Landed)):
+		d.withdraw(func() {
+			d.nodeFailed(strings.TrimSuffix("Azure did not start the work on nodes that it calls ready: "+work.Detail, ": "))
+		})
 	}
 }
 

@@ -1,12 +1,15 @@
 package lifecycle
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/ebb/ebb/internal/compute"
 	"github.com/ebb/ebb/orchestration/internal/rows"
 	"github.com/ebb/ebb/orchestration/internal/times"
 )
 
-// Azure may start queued work at any moment, also between the reading that shows it waiting and
+// Azure may start waiting work at any moment, also between the reading that shows it waiting and
 // ebb's delete. It may also have started a launch that ebb never heard an answer to. So before ebb
 // gives up on either, ebb takes the claim that the head node needs to start the job's code.
 // Exactly one of the two gets it: the job runs on, or it never starts.
@@ -20,8 +23,13 @@ func (d *Decision) withdraw(giveUp func()) {
 	giveUp()
 }
 
+// isWithdrawing reports whether this step asks for the claim, whose answer decides what follows.
+func (d *Decision) isWithdrawing() bool {
+	return slices.Contains(d.Effects, Effect(ClaimAttempt{}))
+}
+
 func (d *Decision) codeMayRun() bool {
-	if !d.In(rows.Launching, rows.Queued) || d.holdsClaim || !d.now.Before(d.attempt.Backstop) {
+	if !d.In(rows.Launching, rows.Queued, rows.Running) || d.holdsClaim || !d.now.Before(d.attempt.Backstop) {
 		return false
 	}
 	a, work := d.attempt, d.seen.Work
@@ -35,7 +43,7 @@ func (d *Decision) codeMayRun() bool {
 	// Work that ended well has left an end marker, so that must have been looked for.
 	overWithNoResult := d.seen.EndRead && (work.State == compute.Absent || work.State >= compute.Ended)
 	// If a node has had the claim for long and the work still waits, Azure has requeued it.
-	nodeHasLongHadClaim := !a.TroubleSince.IsZero() && d.outOfPatience(a.TroubleSince)
+	nodeHasLongHadClaim := !a.Claimed.IsZero() && d.outOfPatience(a.Claimed)
 	requeued := nodeHasLongHadClaim && work.State == compute.Waiting
 	return !overWithNoResult && !requeued
 }
@@ -52,6 +60,6 @@ func (ClaimAttempt) apply(d *Decision, result Result) {
 		d.way().launchLanded()
 	default:
 		// The work has started, as Azure will soon show.
-		d.noteTrouble()
+		d.attempt.Claimed = cmp.Or(d.attempt.Claimed, d.now)
 	}
 }

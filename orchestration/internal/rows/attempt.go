@@ -108,6 +108,10 @@ type Timeline struct {
 	Ready time.Time `json:"ready,omitzero"`
 	// Launched is when the first launch was decided.
 	Launched time.Time `json:"launched,omitzero"`
+	// Landed is when ebb began to watch the work, which may be long after the first launch.
+	Landed time.Time `json:"landed,omitzero"`
+	// Claimed is when ebb, about to give up on the work, first found that a node had the claim.
+	Claimed time.Time `json:"claimed,omitzero"`
 	// Prepared is when queued work was last seen waiting for its image to be built.
 	Prepared time.Time `json:"prepared,omitzero"`
 	// Started is when queued work got its nodes.
