@@ -165,6 +165,39 @@ func TestWithEbbDeadASessionSpendsOnlyWhatWasSetAside(t *testing.T) {
 	}
 }
 
+func TestNodesThatNeverHeardOfAnEarlierEndStillGetTheirGraceAndTheirLastSave(t *testing.T) {
+	for _, backend := range allBackends {
+		s := tell(t, withRelay(backend))
+		s.relayedPerTick = 100e6
+		id, _ := s.entered("run: 999999 0, max_cost: 40, grace: 1m")
+		s.await("the session has spent much", func() bool { return s.cloud.bill[id] > 15 })
+		told := s.until(id, hasLimit).Limit.At
+		moved := s.until(id, func(j job.Job) bool { return hasLimit(j) && told.Sub(j.Limit.At) > 15*time.Minute }).Limit.At
+		s.intercept = func(string) error { return errFault }
+		s.run(moved.Sub(s.now) + 7*time.Minute)
+		s.intercept = nil
+		j := s.ends(id, job.ReasonMaxCost)
+		s.expect(j.OutputsMissing == nil, "on %s it has lost %+v", backend, j.OutputsMissing)
+	}
+}
+
+func TestAJobWhoseFamilyHasNoMoreForItsSessionStopsWhenItSaid(t *testing.T) {
+	s := tell(t, withRelay("batch"))
+	s.relayedPerTick = 20e6
+	first, _ := s.entered(driver + "max_cost: 2")
+	s.ends(s.children(first, 1, "size: D2s_v3, run: 5 0")[0], "")
+	var said time.Time
+	s.until(first, func(j job.Job) bool {
+		if hasLimit(j) {
+			said = j.Limit.At
+		}
+		return final(j)
+	})
+	s.expect(s.now.Sub(said).Abs() < time.Minute, "it has stopped %v after its limit", s.now.Sub(said))
+	j := s.ends(first, job.ReasonMaxCost)
+	s.expect(j.OutputsMissing == nil, "it has lost %+v", j.OutputsMissing)
+}
+
 func TestAJobNearItsCapIsNotCutShortForASessionThatItCannotPayFor(t *testing.T) {
 	s := tell(t, withRelay("batch"))
 	id := s.submit("run: 999999 0, max_cost: 2")

@@ -206,10 +206,10 @@ func (d *Decision) isGivingBack() bool {
 	return canMove && a.Agent != nil && !a.StopBy.IsZero() && times.Latest(a.Backstop, a.Agent.Told).After(a.StopBy)
 }
 
-// mustTakeBack is true if that has taken so long that the job needs the money again. It is still in its share.
+// mustTakeBack is true if the job needs that money again, and can expect it from its share or its family.
 // What a lower max_cost has taken is not to be had again.
 func (d *Decision) mustTakeBack() bool {
-	if d.Kin == nil || !d.isGivingBack() || d.In(rows.Holding) {
+	if d.Kin == nil || d.Kin.Short || !d.isGivingBack() || d.In(rows.Holding) {
 		return false
 	}
 	return d.ownCapAllowsMore() && d.timeInHand() < lead(d.Job, d.CandidateOf(d.attempt))/2

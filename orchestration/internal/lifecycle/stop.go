@@ -42,9 +42,20 @@ func (d *Decision) stopNodes(reason job.Reason) {
 		grace, upload = 0, d.Margin()
 	}
 	d.moveTo(rows.Stopping)
-	d.attempt.KeepUntil = times.NoLaterThan(d.now.Add(grace), d.attempt.RunEnd).Add(upload)
+	d.attempt.KeepUntil = times.NoLaterThan(d.now.Add(grace), d.runEndOnNodes()).Add(upload)
 	d.note(ScaleDown, "telling the nodes to stop")
 	d.awaitStop()
+}
+
+// runEndOnNodes is later than RunEnd while the agents have yet to hear that money has left their time for something else.
+// Nothing else can spend it until they have, so it still pays for an orderly end. Only a lower max_cost takes it for good.
+func (d *Decision) runEndOnNodes() time.Time {
+	a := d.attempt
+	moneyHasMoved := d.isGivingBack() || d.nodesLackRelayTerms()
+	if !moneyHasMoved || a.Extending || a.Limit == job.ReasonMaxTime {
+		return a.RunEnd
+	}
+	return times.Latest(a.RunEnd, a.Agent.Told.Add(-d.LastUpload()))
 }
 
 // workIsOver reports whether the nodes have no more output to give.
