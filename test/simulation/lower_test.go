@@ -144,3 +144,15 @@ func TestAChildsLowerCapLeavesMoreForItsFamily(t *testing.T) {
 	s.familyEnds(first)
 	s.expect(s.cloud.bill[children[0]] <= 1.5 && s.cloud.bill[children[1]] > 12, "the bills are %v", s.cloud.bill)
 }
+
+func TestAJobThatHasPassedALowerCapUnheardStillGetsItsLastSave(t *testing.T) {
+	s := tell(t, onBackend("batch"))
+	id := s.submit(endless + "max_cost: 200, grace: 1m")
+	s.until(id, hasLimit)
+	s.expect(s.extend(id, "max_cost: 8") == nil, "it was refused")
+	s.intercept = func(string) error { return errFault }
+	s.run(6 * time.Hour)
+	s.intercept = nil
+	j := s.ends(id, job.ReasonMaxCost)
+	s.expect(j.OutputsMissing == nil && s.now.Sub(epoch) < 6*time.Hour+15*time.Minute, "at %v, it has lost %+v", s.now.Sub(epoch), j.OutputsMissing)
+}

@@ -47,12 +47,12 @@ func (d *Decision) stopNodes(reason job.Reason) {
 	d.awaitStop()
 }
 
-// runEndOnNodes is later than RunEnd while the agents have yet to hear that money has left their time for something else.
-// Nothing else can spend it until they have, so it still pays for an orderly end. Only a lower max_cost takes it for good.
+// runEndOnNodes is later than RunEnd while the agents have yet to hear that money has left their time.
+// Until they have, nothing else can spend it and the old cap holds, so it still pays for an orderly end.
 func (d *Decision) runEndOnNodes() time.Time {
 	a := d.attempt
 	moneyHasMoved := d.isGivingBack() || d.nodesLackRelayTerms()
-	if !moneyHasMoved || a.Extending || a.Limit == job.ReasonMaxTime {
+	if !moneyHasMoved || a.Limit == job.ReasonMaxTime {
 		return a.RunEnd
 	}
 	return times.Latest(a.RunEnd, a.Agent.Told.Add(-d.LastUpload()))
