@@ -89,7 +89,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 
 // Each of these has once broken a promise.
 func TestSeedsThatWereRare(t *testing.T) {
-	for _, seed := range []uint64{220889122290, 473814492779, 473814632693, 473815396799, 980279675848, 980279695313, 980279719207} {
+	for _, seed := range []uint64{220889122290, 473814492779, 473814632693, 473815396799, 980279675848, 980279695313, 980279719207, 980279918751} {
 		report(t, seed, storm(seed, nil))
 	}
 }

@@ -103,7 +103,7 @@ type (
 	// ClaimAttempt keeps the nodes from ever starting the job's code, unless they have.
 	ClaimAttempt struct{}
 	// AskToStop has the agents end the job's code, and send what they have.
-	AskToStop struct{ noResult }
+	AskToStop struct{}
 	// CopyOutput stands in for the agent where none runs.
 	CopyOutput struct{}
 	// KeepDiagnosis saves Azure's own logs from nodes that are about to go.

@@ -31,20 +31,25 @@ func (d *Decision) endAttempt(reason job.Reason, text string) {
 		a.KeepUntil = d.now.Add(d.Margin())
 		d.pollSoon()
 	default:
-		d.stopNodes(reason)
+		d.stopNodes()
 	}
 }
 
 // stopNodes gives the job its grace to exit, and its nodes a short time for the last uploads.
-func (d *Decision) stopNodes(reason job.Reason) {
-	grace, upload := time.Duration(d.Spec.Grace), d.LastUpload()
+func (d *Decision) stopNodes() {
+	d.moveTo(rows.Stopping)
+	d.attempt.KeepUntil = d.endOfStop()
+	d.note(ScaleDown, "telling the nodes to stop")
+	d.awaitStop()
+}
+
+// endOfStop is when nodes that are asked to stop now must be done.
+func (d *Decision) endOfStop() time.Time {
+	grace, upload, reason := time.Duration(d.Spec.Grace), d.LastUpload(), d.attempt.Reason
 	if gangIsBroken := reason == job.ReasonEvicted || reason == job.ReasonNodeFailed; gangIsBroken {
 		grace, upload = 0, d.Margin()
 	}
-	d.moveTo(rows.Stopping)
-	d.attempt.KeepUntil = times.NoLaterThan(d.now.Add(grace), d.runEndOnNodes()).Add(upload)
-	d.note(ScaleDown, "telling the nodes to stop")
-	d.awaitStop()
+	return times.NoLaterThan(d.now.Add(grace), d.runEndOnNodes()).Add(upload)
 }
 
 // runEndOnNodes is later than RunEnd while the agents have yet to hear that money has left their time.
@@ -72,6 +77,9 @@ func (d *Decision) workIsOver() bool {
 // awaitStop lets nodes that are sending go on as long as they make progress.
 func (d *Decision) awaitStop() {
 	a := d.attempt
+	if d.nodesRunOnUnaware() {
+		a.KeepUntil = times.Latest(a.KeepUntil, d.endOfStop())
+	}
 	switch {
 	case d.stillSending():
 		d.poll(a.Ended, d.sendingEnds())
@@ -83,5 +91,19 @@ func (d *Decision) awaitStop() {
 	default:
 		d.poll(a.Ended, a.KeepUntil)
 		d.do(AskToStop{})
+	}
+}
+
+// nodesRunOnUnaware reports whether the agents know nothing yet of the limit that has stopped their job, so that its grace has not begun.
+// A max_cost that is being lowered does not wait for them.
+func (d *Decision) nodesRunOnUnaware() bool {
+	a := d.attempt
+	haveNoWord := a.Agent != nil && !a.Agent.AskedToStop && a.Agent.End() == nil && d.seen.End == nil
+	return haveNoWord && a.Reason == a.Limit && !a.Extending
+}
+
+func (AskToStop) apply(d *Decision, result Result) {
+	if agent := d.attempt.Agent; agent != nil && result.Err == nil {
+		agent.AskedToStop = true
 	}
 }

@@ -213,6 +213,8 @@ func (a *Attempt) Began() time.Time {
 type Agent struct {
 	// Started is when the job's own code could start.
 	Started time.Time `json:"started,omitzero"`
+	// AskedToStop means that the request has reached Blob Storage.
+	AskedToStop bool `json:"asked_to_stop,omitempty"`
 	// Outcome is the line that the end marker will hold, once the nodes have sent all.
 	Outcome string `json:"outcome,omitempty"`
 	// Decided is when ebb first saw it.
