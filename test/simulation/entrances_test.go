@@ -168,17 +168,19 @@ func TestWithEbbDeadASessionSpendsOnlyWhatWasSetAside(t *testing.T) {
 func TestNodesThatNeverHeardOfAnEarlierEndStillGetTheirGraceAndTheirLastSave(t *testing.T) {
 	for _, backend := range allBackends {
 		for _, failing := range [][]string{{"put blob"}, {"put blob", "get job"}} {
-			s := tell(t, withRelay(backend))
-			s.relayedPerTick = 100e6
-			id, _ := s.entered("run: 999999 0, max_cost: 40, grace: 1m")
-			s.await("the session has spent much", func() bool { return s.cloud.bill[id] > 15 })
-			told := s.until(id, hasLimit).Limit.At
-			moved := s.until(id, func(j job.Job) bool { return hasLimit(j) && told.Sub(j.Limit.At) > 15*time.Minute }).Limit.At
-			s.failing(failing...)
-			s.run(moved.Sub(s.now) + 7*time.Minute)
-			s.failing()
-			j := s.ends(id, job.ReasonMaxCost)
-			s.expect(j.OutputsMissing == nil, "on %s, after %q failed, it has lost %+v", backend, failing, j.OutputsMissing)
+			for _, pastLimit := range []time.Duration{30 * time.Second, 150 * time.Second, 7 * time.Minute} {
+				s := tell(t, withRelay(backend))
+				s.relayedPerTick = 100e6
+				id, _ := s.entered("run: 999999 0 0 120, max_cost: 40, grace: 1m")
+				s.await("the session has spent much", func() bool { return s.cloud.bill[id] > 15 })
+				told := s.until(id, hasLimit).Limit.At
+				moved := s.until(id, func(j job.Job) bool { return hasLimit(j) && told.Sub(j.Limit.At) > 15*time.Minute }).Limit.At
+				s.failing(failing...)
+				s.run(moved.Sub(s.now) + pastLimit)
+				s.failing()
+				j := s.ends(id, job.ReasonMaxCost)
+				s.expect(j.OutputsMissing == nil, "on %s, with %q failing until %v past its limit, it has lost %+v", backend, failing, pastLimit, j.OutputsMissing)
+			}
 		}
 	}
 }

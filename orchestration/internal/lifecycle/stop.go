@@ -83,7 +83,9 @@ func (d *Decision) awaitStop() {
 	switch {
 	case d.stillSending():
 		d.poll(a.Ended, d.sendingEnds())
-		d.way().keepBackstop()
+		if wouldCutLastSave := d.isGivingBack() && a.StopBy.Before(d.now.Add(d.LastUpload())); !wouldCutLastSave {
+			d.way().keepBackstop()
+		}
 	case d.wantsHold():
 		d.startHolding()
 	case d.workIsOver() || !d.now.Before(a.KeepUntil):
