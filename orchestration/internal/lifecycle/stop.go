@@ -83,7 +83,7 @@ func (d *Decision) awaitStop() {
 	switch {
 	case d.stillSending():
 		d.poll(a.Ended, d.sendingEnds())
-		if wouldCutLastSave := d.isGivingBack() && a.StopBy.Before(d.now.Add(d.LastUpload())); !wouldCutLastSave {
+		if !d.earlierBackstopWouldCutLastSave() {
 			d.way().keepBackstop()
 		}
 	case d.wantsHold():
@@ -94,6 +94,12 @@ func (d *Decision) awaitStop() {
 		d.poll(a.Ended, a.KeepUntil)
 		d.do(AskToStop{})
 	}
+}
+
+// earlierBackstopWouldCutLastSave is true after a stop that began late, while the backstop has yet to be brought forward to StopBy.
+func (d *Decision) earlierBackstopWouldCutLastSave() bool {
+	timeLeft := d.attempt.StopBy.Sub(d.now)
+	return d.isGivingBack() && timeLeft < d.LastUpload()
 }
 
 // nodesRunOnUnaware reports whether the agents know nothing yet of the limit that has stopped their job, so that its grace has not begun.

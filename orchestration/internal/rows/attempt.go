@@ -213,7 +213,7 @@ func (a *Attempt) Began() time.Time {
 type Agent struct {
 	// Started is when the job's own code could start.
 	Started time.Time `json:"started,omitzero"`
-	// AskedToStop means that the request has reached Blob Storage.
+	// AskedToStop means that the blob which tells them to end the job's code has been written.
 	AskedToStop bool `json:"asked_to_stop,omitempty"`
 	// Outcome is the line that the end marker will hold, once the nodes have sent all.
 	Outcome string `json:"outcome,omitempty"`
